@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# The same examples on every run, and no limit on time, so that a busy machine cannot fail a test.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.core.model")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of real files that other projects wrote."""
+    folder = os.environ.get("TFRCODEC_SAMPLES")
+    if not folder:
+        pytest.skip("set TFRCODEC_SAMPLES to the folder of sample files")
+    return Path(folder)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """A name for a record file in an empty folder."""
+    return tmp_path / "data.tfrecord"
