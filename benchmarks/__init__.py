@@ -1,0 +1,1 @@
+"""Benchmarks of tfrcodec beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,42 @@
+"""`import tfrcodec` beside `import numpy`."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from benchmarks.harness import Bench
+from benchmarks.tables import Race, Runs, Table, number, spread
+
+LIMIT = 2.5
+NOTE = "The import statement alone, each time in a new interpreter. Ours includes NumPy's."
+_SCRIPT = """
+import time
+wall, cpu = time.perf_counter(), time.process_time()
+import {module}
+print([time.perf_counter() - wall, time.process_time() - cpu])
+"""
+
+
+def time_import(module: str) -> list[float]:
+    return json.loads(subprocess.check_output([sys.executable, "-c", _SCRIPT.format(module=module)]))
+
+
+def tables(bench: Bench) -> Iterator[Table]:
+    race = Race("import", 1, {"tfrcodec": Runs(), "numpy": Runs()})
+    for module in race.runs:
+        time_import(module)  # warms the page cache and the bytecode cache
+    for _ in range(2 * bench.repeats):
+        for module, runs in race.runs.items():
+            runs.add(*time_import(module), None)
+    ratio = race.speedup("numpy", "tfrcodec")
+    yield Table(
+        "Import time",
+        NOTE,
+        ["module", "wall, ms", "CPU, ms"],
+        [[module, spread(runs.wall, 1e3), spread(runs.cpu, 1e3)] for module, runs in race.runs.items()],
+        f"at most {LIMIT} times NumPy's",
+        f"{number(ratio)} times NumPy's",
+        ratio <= LIMIT,
+        [race],
+    )
