@@ -111,3 +111,9 @@ def test_padding_fills_short_and_missing_rows():
 def test_offsets_that_do_not_fit_the_values_are_never_written(path, offsets):
     with pytest.raises((ValueError, TypeError)):
         tfr.write(path, {"a": tfr.Ragged(np.arange(3), np.array(offsets))})
+
+
+@pytest.mark.parametrize("options", [{"length": 1}, {"fill": 0.5}, {"fill": np.nan}], ids=str)
+def test_padding_never_cuts_a_row_or_changes_the_fill(options):
+    with pytest.raises(ValueError):
+        parsed(PAYLOADS["ragged"][1]).to_padded(**options)

@@ -175,3 +175,10 @@ def test_decode_sequence_example_gives_a_shared_name_in_both_parts():
     assert (context["a"].tolist(), lists["a"].tolist()) == ([1], [[2, 3]])
     assert set(tfr.decode_example(payload)) == {"a", "feature_lists/a"}
     assert tfr.encode_sequence_example(context, lists) == payload
+
+
+def test_keys_that_already_have_the_list_prefix_are_written_back_unchanged(path):
+    payload = wire.sequence_example({"feature_lists/a": ints(1)}, {"feature_lists/b": [ints(2)]})
+    for data in (tfr.parse_examples([payload]), [tfr.decode_example(payload)]):
+        tfr.write(path, data)
+        assert list(tfr.read_records(path)) == [payload]

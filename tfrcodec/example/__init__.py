@@ -1,0 +1,1 @@
+"""Blocks of Example and SequenceExample payloads, to and from columns and rows. No I/O."""

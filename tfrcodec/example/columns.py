@@ -1,0 +1,276 @@
+"""The two column types that NumPy lacks, and what all three kinds of column have in common."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from tfrcodec.spans import Array, expand_ranges, lengths_of, offsets_of, pack_spans, split_spans
+
+
+class _Rows:
+    """Indexing as NumPy does it: an int gives a row; a slice, index array or mask gives a column."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def _row(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def _slice(self, start: int, stop: int) -> Self:
+        raise NotImplementedError
+
+    def _take(self, rows: Array) -> Self:
+        raise NotImplementedError
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            start, stop, step = index.indices(len(self))
+            return self._slice(start, max(start, stop)) if step == 1 else self._take(np.arange(start, stop, step))
+        if isinstance(index, tuple):
+            first, *rest = index
+            if not rest:
+                return self[first]
+            return self[operator.index(first)][rest[0] if len(rest) == 1 else tuple(rest)]
+        if np.ndim(index):
+            return self._take(np.arange(len(self))[index])
+        return self._row(range(len(self))[index])
+
+
+def _checked_offsets(offsets: Any, size: int) -> Array:
+    checked = np.asarray(offsets).astype(np.int64, casting="same_kind", copy=False)
+    if checked.ndim != 1 or not len(checked) or checked[0] or checked[-1] != size or (np.diff(checked) < 0).any():
+        raise ValueError(f"offsets must rise from 0 to the number of values, {size}")
+    return checked
+
+
+def _preview(rows: Iterable[Any], count: int) -> str:
+    shown = [text if len(text := " ".join(repr(row).split())) <= 40 else text[:37] + "..." for row in rows]
+    return f"[{', '.join(shown + ['...'] * (count > len(shown)))}]"
+
+
+class BytesColumn(_Rows):
+    """Byte strings in one buffer: value i is `data[offsets[i]:offsets[i + 1]]`.
+
+    `shape` arranges the values as an array's would. If `text`, they are UTF-8 and come out as `str`.
+    """
+
+    __slots__ = ("data", "offsets", "shape", "text")
+
+    def __init__(self, data: Any, offsets: Any, shape: tuple[int, ...] | None = None, text: bool = False) -> None:
+        self.data: Array = np.frombuffer(data, np.uint8)
+        self.offsets = _checked_offsets(offsets, len(self.data))
+        self.shape = (len(self.offsets) - 1,) if shape is None else tuple(shape)
+        self.text = text
+        if math.prod(self.shape) != len(self.offsets) - 1:
+            raise ValueError(f"{len(self.offsets) - 1} values do not fill the shape {shape}")
+
+    @classmethod
+    def trusted(cls, data: Array, offsets: Array, shape: tuple[int, ...] | None = None, text: bool = False) -> Self:
+        """Build a column from parts that are known to agree, without the cost of checking them."""
+        column = cls.__new__(cls)
+        column.data, column.offsets, column.text = data, offsets, text
+        column.shape = (len(offsets) - 1,) if shape is None else shape
+        return column
+
+    @classmethod
+    def from_list(cls, values: Sequence[bytes] | Sequence[str]) -> Self:
+        text = len(values) > 0 and isinstance(values[0], str)
+        encoded: Sequence[Any] = list(map(str.encode, values)) if text else values  # type: ignore[arg-type]
+        return cls.trusted(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text)
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes + self.offsets.nbytes
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), 1024):
+            yield from self[start : start + 1024].tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        # Left to itself NumPy would pick its S dtype, which drops trailing NULs.
+        return np.array(self.reshape(-1).tolist(), dtype or object).reshape(self.shape)
+
+    def __repr__(self) -> str:
+        return f"BytesColumn({_preview(self[:3], len(self))}, shape={self.shape})"
+
+    def tolist(self) -> list[Any]:
+        if len(self.shape) > 1:
+            return np.asarray(self).tolist()
+        values = split_spans(self.data, self.offsets[:-1], self.offsets[1:] - self.offsets[:-1])
+        return list(map(bytes.decode, values)) if self.text else values
+
+    def reshape(self, shape: int | tuple[int, ...]) -> Self:
+        if shape == -1:
+            return self.trusted(self.data, self.offsets, None, self.text)
+        shape = np.empty(len(self.offsets) - 1, "V0").reshape(shape).shape
+        return self.trusted(self.data, self.offsets, shape, self.text)
+
+    def copy(self) -> Self:
+        return self.trusted(self.data.copy(), self.offsets.copy(), self.shape, self.text)
+
+    def _row(self, index: int) -> Any:
+        if len(self.shape) > 1:
+            return self._slice(index, index + 1).tolist()[0]
+        value = self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+        return value.decode() if self.text else value
+
+    def _slice(self, start: int, stop: int) -> Self:
+        inner = self.shape[1:]
+        width = math.prod(inner)
+        offsets = self.offsets[start * width : stop * width + 1]
+        first = offsets[0]
+        return self.trusted(self.data[first : offsets[-1]], offsets - first, (stop - start, *inner), self.text)
+
+    def _take(self, rows: Array) -> Self:
+        width = math.prod(self.shape[1:])
+        items = (rows[:, None] * width + np.arange(width)).reshape(-1)
+        starts = self.offsets.take(items)
+        data, offsets = pack_spans(self.data, starts, self.offsets[1:].take(items) - starts)
+        return self.trusted(data, offsets, (len(rows), *self.shape[1:]), self.text)
+
+
+class Ragged(_Rows):
+    """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
+
+    `missing` marks the rows that have no list at all; they read as None. `is_sequence` says that
+    the values are the steps of a feature list. Where more than the first axis varies, `values` is
+    flat and `shapes` holds each row's shape.
+    """
+
+    __slots__ = ("is_sequence", "missing", "offsets", "shapes", "values")
+
+    def __init__(
+        self, values: Any, offsets: Any, missing: Any = None, *, is_sequence: bool = False, shapes: Any = None
+    ) -> None:
+        if isinstance(values, list | tuple) and values and isinstance(values[0], bytes | str):
+            values = BytesColumn.from_list(values)
+        self.values: Any = values if isinstance(values, _Rows) else np.asanyarray(values)
+        self.offsets = _checked_offsets(offsets, len(self.values))
+        self.missing: Array = np.zeros(len(self), bool) if missing is None else np.asarray(missing, bool)
+        self.is_sequence = is_sequence
+        self.shapes: Array | None = None if shapes is None else np.asarray(shapes, np.int64)
+        if self.missing.shape != (len(self),) or self.lengths[self.missing].any():
+            raise ValueError("missing needs one flag for each row, and a missing row must hold no values")
+        if self.shapes is not None and not np.array_equal(self.shapes.prod(axis=1), self.lengths):
+            raise ValueError("each row's shape must hold exactly that row's values")
+
+    @classmethod
+    def trusted(
+        cls, values: Any, offsets: Array, missing: Array, is_sequence: bool = False, shapes: Array | None = None
+    ) -> Self:
+        """Build a column from parts that are known to agree, without the cost of checking them."""
+        column = cls.__new__(cls)
+        column.values, column.offsets, column.missing = values, offsets, missing
+        column.is_sequence, column.shapes = is_sequence, shapes
+        return column
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.offsets.nbytes + self.missing.nbytes
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.shapes is not None:
+            return map(self._row, range(len(self)))
+        return iter(self._cut(self.values.tolist() if isinstance(self.values, BytesColumn) else self.values))
+
+    def __repr__(self) -> str:
+        head = (row[:8].tolist() if hasattr(row, "tolist") else row for row in self[:3])
+        return f"Ragged({_preview(head, len(self))}, rows={len(self)})"
+
+    def tolist(self) -> list[Any]:
+        if self.shapes is not None:
+            return [row.tolist() if hasattr(row, "tolist") else row for row in self]
+        return self._cut(self.values.tolist())
+
+    def to_padded(self, fill: Any = None, length: int | None = None) -> Array:
+        """Return a dense array, with `fill` (by default zero or empty) after each row's values.
+
+        Rows are padded to `length`, or to the longest; a longer row is an error, never cut.
+        Bytes give an array of objects.
+        """
+        values = self.values.to_padded(fill) if isinstance(self.values, Ragged) else np.asarray(self.values)
+        if fill is None:
+            leaves = self.values.values if isinstance(self.values, Ragged) else self.values
+            fill = ("" if leaves.text else b"") if isinstance(leaves, BytesColumn) else 0
+        shapes = self.lengths[:, None] if self.shapes is None else self.shapes
+        longest, *others = shapes.max(axis=0, initial=0).tolist()
+        if length is not None and longest > length:
+            raise ValueError(f"row {shapes[:, 0].argmax()} has {longest} values, more than length={length}")
+        padded = np.empty((len(self), longest if length is None else length, *others, *values.shape[1:]), values.dtype)
+        padded.fill(fill)
+        if self.shapes is None:
+            padded[np.arange(padded.shape[1]) < shapes] = values
+        else:
+            for target, shape, start, end in zip(padded, shapes.tolist(), self.offsets, self.offsets[1:]):
+                target[tuple(map(slice, shape))] = values[start:end].reshape(shape)
+        return padded
+
+    def _cut(self, values: Any) -> list[Any]:
+        edges = self.offsets.tolist()
+        rows = [values[start:end] for start, end in zip(edges, edges[1:])]
+        for index in self.missing.nonzero()[0].tolist():
+            rows[index] = None
+        return rows
+
+    def _row(self, index: int) -> Any:
+        if self.missing[index]:
+            return None
+        row = self.values[self.offsets[index] : self.offsets[index + 1]]
+        if self.shapes is not None:
+            row = row.reshape(tuple(self.shapes[index].tolist()))
+        return row.tolist() if isinstance(row, BytesColumn) else row
+
+    def _slice(self, start: int, stop: int) -> Self:
+        offsets = self.offsets[start : stop + 1]
+        first = offsets[0]
+        return self._with_rows(self.values[first : offsets[-1]], offsets - first, slice(start, stop))
+
+    def _take(self, rows: Array) -> Self:
+        lengths = self.lengths.take(rows)
+        return self._with_rows(self.values[expand_ranges(self.offsets.take(rows), lengths)], offsets_of(lengths), rows)
+
+    def _with_rows(self, values: Any, offsets: Array, rows: Array | slice) -> Self:
+        shapes = None if self.shapes is None else self.shapes[rows]
+        return self.trusted(values, offsets, self.missing[rows], self.is_sequence, shapes)
+
+
+Column: TypeAlias = Array | BytesColumn | Ragged
+Columns: TypeAlias = dict[str, Any]
+Row: TypeAlias = dict[str, Any]
+
+
+def concatenate(parts: Sequence[Any]) -> Any:
+    """Join columns of one type, in order."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, np.ndarray):
+        return np.concatenate(parts)
+    shifted, total = [first.offsets[:1]], 0
+    for part in parts:
+        shifted.append(part.offsets[1:] + total)
+        total += part.offsets[-1]
+    offsets = np.concatenate(shifted)
+    if isinstance(first, BytesColumn):
+        shape = (sum(map(len, parts)), *first.shape[1:])
+        return BytesColumn.trusted(np.concatenate([part.data for part in parts]), offsets, shape, first.text)
+    values, missing = concatenate([part.values for part in parts]), np.concatenate([part.missing for part in parts])
+    shapes = None if first.shapes is None else np.concatenate([part.shapes for part in parts])
+    return Ragged.trusted(values, offsets, missing, first.is_sequence, shapes)

@@ -1,0 +1,112 @@
+"""Decode blocks into columns under a schema, given or inferred."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tfrcodec.errors import Misfit, SchemaError, suggest_names
+from tfrcodec.example.columns import Columns
+from tfrcodec.example.infer import Inference
+from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block
+from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
+from tfrcodec.example.specs import LIST_PREFIX, Schema, Sequence, check_schema, stored_key
+from tfrcodec.example.stored import Stored
+from tfrcodec.framing.block import Block
+from tfrcodec.limits import MAX_ABSENT_CELLS
+
+_SAMPLE_FIX = (
+    " The schema was inferred from a sample of the records. "
+    "Pass schema=tfrcodec.infer_schema(source), which looks at all of them."
+)
+
+
+def column_names(columns: Iterable[str] | None) -> list[str] | None:
+    return None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+
+
+def wanted_keys(columns: list[str] | None) -> Wanted:
+    """Return the keys that `columns` may stand for, before a schema says which are feature lists."""
+    if columns is None:
+        return EVERYTHING
+    keys = {*columns, *(name.removeprefix(LIST_PREFIX) for name in columns)}
+    return Wanted(keys, keys)
+
+
+class Decoder:
+    """Turns blocks into columns. It holds no state, so threads can share it.
+
+    A given schema selects its features. One that was inferred from a sample (`sampled`) must
+    not, so then a key that it lacks is an error, unless `columns` made the choice.
+    """
+
+    def __init__(self, schema: Schema, columns: list[str] | None = None, *, sampled: bool = False) -> None:
+        check_schema(schema)
+        for name in columns or ():
+            if name not in schema:
+                raise SchemaError(f"the schema has no such feature. {suggest_names(name, schema)}", feature=name)
+        self.schema = dict(schema) if columns is None else {name: schema[name] for name in columns}
+        self._sampled = sampled
+        self._features = {name for name, spec in schema.items() if not isinstance(spec, Sequence)}
+        self._feature_lists = {stored_key(name, schema[name]) for name in schema.keys() - self._features}
+        self.wanted = wanted_keys(columns)
+        if not sampled:
+            self._features &= self.schema.keys()
+            self.wanted = Wanted(self._features, self._feature_lists)
+
+    @classmethod
+    def inferred(cls, inference: Inference, columns: list[str] | None, path: str | None, *, sampled: bool) -> Decoder:
+        schema = inference.schema()
+        for name in columns or ():
+            if name not in schema:
+                if not inference.records:
+                    return cls({})
+                known = suggest_names(name, [*schema, *inference.skipped])
+                raise SchemaError(f"no record has this feature. {known}{_SAMPLE_FIX * sampled}", path, feature=name)
+        if len(schema) * inference.records > MAX_ABSENT_CELLS + 10 * inference.present_values():
+            raise SchemaError(
+                f"{len(schema):,} keys in {inference.records:,} records would make columns that are nearly empty, "
+                f"past the limit of {MAX_ABSENT_CELLS:,} absent values. Choose some with columns=, or use "
+                "read_examples.",
+                path,
+            )
+        return cls(schema, columns, sampled=sampled)
+
+    def decode(self, block: Block) -> Columns:
+        """Return the block's columns, or raise `SchemaError`."""
+        try:
+            return self.shape(parse_block(block, self.wanted))
+        except Misfit as misfit:
+            raise misfit.at(block.locate(misfit.index)) from None
+
+    def shape(self, stored: Stored) -> Columns:
+        """Return the columns of parsed records, or raise `Misfit`."""
+        columns: Columns = {}
+        for name, spec in self.schema.items():
+            try:
+                if isinstance(spec, Sequence):
+                    feature_list = stored.feature_lists.get(stored_key(name, spec))
+                    columns[name] = shape_feature_list(feature_list, spec, stored.size)
+                else:
+                    columns[name] = shape_feature(stored.features.get(name, {}), spec, stored.size)
+            except Misfit as misfit:
+                raise Misfit(misfit.cause + self._advice(name, misfit, stored), misfit.index, name) from None
+        if self._sampled:
+            self._refuse_new_keys(stored)
+        return columns
+
+    def _advice(self, name: str, misfit: Misfit, stored: Stored) -> str:
+        if self._sampled:
+            return _SAMPLE_FIX
+        if not isinstance(misfit, Absent) or name in stored.features:
+            return ""
+        if name in stored.skipped or name in stored.feature_lists:
+            return " There is a feature list of that name: declare it Sequence(spec)."
+        return " " + suggest_names(name, [*stored.features, *stored.feature_lists, *stored.skipped])
+
+    def _refuse_new_keys(self, stored: Stored) -> None:
+        new = [
+            *((lists.rows[0], key) for key in stored.features.keys() - self._features for lists in stored.features[key].values()),
+            *((stored.feature_lists[key].rows[0], key) for key in stored.feature_lists.keys() - self._feature_lists),
+        ]
+        if new:
+            raise Misfit("the schema lacks this feature." + _SAMPLE_FIX, *min(new))

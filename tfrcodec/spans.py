@@ -1,0 +1,207 @@
+"""Move many byte ranges ("spans") at once, with no Python step for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# Spare bytes after a buffer's content, so that a fixed-width read near its end stays inside it.
+PADDING = 160
+
+_LONG_SPAN = 2048  # from here on, one Python slice for each span beats copying twice
+_EXACT_WIDTHS = 24
+# Spans of one class are copied through windows of one width: their own length if short, else
+# the power of two below it.
+_WINDOW_WIDTHS = [*range(_EXACT_WIDTHS + 1), *(2**power for power in range(5, 11)), _LONG_SPAN]
+_WINDOW_CLASS = (np.searchsorted(_WINDOW_WIDTHS, np.arange(_LONG_SPAN + 1), "right") - 1).astype(np.uint8)
+
+
+class Spans(NamedTuple):
+    """One byte range of `data` for each of `rows` (increasing; None means every row)."""
+
+    data: Array
+    starts: Array
+    lengths: Array
+    rows: Array | None = None
+
+
+def padded_buffer(size: int) -> Array:
+    return np.empty(size + PADDING, np.uint8)
+
+
+def offsets_of(counts: Array) -> Array:
+    """Return where each of the runs of `counts` items starts, and where the last ends."""
+    offsets = np.empty(len(counts) + 1, np.int64)
+    offsets[0] = 0
+    np.add.accumulate(counts, out=offsets[1:], dtype=np.int64)
+    return offsets
+
+
+def lengths_of(items: Sequence[Any]) -> Array:
+    return np.fromiter(map(len, items), np.int64, len(items))
+
+
+def run_holding(offsets: Array, index: int) -> int:
+    """Return the number of the run that holds item `index`."""
+    return int(offsets.searchsorted(index, "right")) - 1
+
+
+def expand_ranges(starts: Array, counts: Array) -> Array:
+    """Return `range(start, start + count)` of each pair, joined."""
+    offsets = offsets_of(counts)
+    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+
+
+def windows(data: Array, item: int | str) -> Array:
+    """View `data` as overlapping items (a width in bytes, or a dtype), one starting at each byte.
+
+    Indexing the view reads or writes a whole item at any byte position in a single NumPy step.
+    """
+    dtype = np.dtype(item) if isinstance(item, str) else np.dtype((np.void, item))
+    return np.ndarray((len(data) - dtype.itemsize + 1,), dtype, data, strides=(1,))
+
+
+def as_slice(positions: Array) -> Array | slice:
+    """Return evenly spaced `positions` as a slice, and any others as they are.
+
+    Indexing by a slice gives a view, where an index array costs a copy.
+    """
+    if len(positions) < 2:
+        return positions
+    first, last = int(positions[0]), int(positions[-1])
+    step = int(positions[1]) - first
+    if step > 0 and last - first == step * (len(positions) - 1):
+        gaps = positions[1:] - positions[:-1]
+        if gaps.min() == step:
+            return slice(first, last + 1, step)
+    return positions
+
+
+def copy_spans(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
+    """Copy each span of `source` to its start in `target`, and touch no other byte."""
+    if len(lengths) < 24:
+        return _copy_one_by_one(target, target_starts, source, starts, lengths)
+    longest = int(lengths.max())
+    if longest == lengths.min() and longest < 2**24:
+        if longest:
+            windows(target, longest)[as_slice(target_starts)] = windows(source, longest)[as_slice(starts)]
+    elif len(lengths) < 256:
+        _copy_one_by_one(target, target_starts, source, starts, lengths)
+    else:
+        _copy_by_class(target, target_starts, source, starts, lengths)
+
+
+def _copy_one_by_one(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
+    # Memoryviews slice faster, but only NumPy releases the GIL while it copies.
+    into: Any = target
+    out_of: Any = source
+    if len(lengths) and lengths[0] < 32 * _LONG_SPAN:
+        into, out_of = target.data, source.data
+    for at, start, length in zip(target_starts.tolist(), starts.tolist(), lengths.tolist()):
+        into[at : at + length] = out_of[start : start + length]
+
+
+def _copy_by_class(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
+    """Copy spans of like length together.
+
+    A span of w to 2w bytes is covered exactly by two windows of w bytes: its head and its tail.
+    """
+    classes = _WINDOW_CLASS.take(lengths, mode="clip")
+    order = classes.argsort(kind="stable")
+    bounds = classes.take(order).searchsorted(np.arange(len(_WINDOW_WIDTHS) + 1, dtype=np.uint8)).tolist()
+    target_starts, starts = target_starts.take(order), starts.take(order)
+    for width, low, high in zip(_WINDOW_WIDTHS, bounds, bounds[1:]):
+        if low == high or width == 0:
+            continue
+        at, start = target_starts[low:high], starts[low:high]
+        if width == _LONG_SPAN:
+            _copy_one_by_one(target, at, source, start, lengths.take(order[low:high]))
+            continue
+        into, out_of = windows(target, width), windows(source, width)
+        into[at] = out_of[start]
+        if width >= _EXACT_WIDTHS:
+            tail = lengths.take(order[low:high]) - width
+            into[at + tail] = out_of[start + tail]
+
+
+def pack_spans(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """Return the spans back to back in a new buffer, and their offsets in it."""
+    offsets = offsets_of(lengths)
+    width = int(lengths[0]) if len(lengths) else 0
+    if 0 < width < 2**24 and offsets[-1] == width * len(lengths) and lengths.max() == width:
+        return windows(data, width)[starts].view(np.uint8), offsets
+    packed = np.empty(offsets[-1], np.uint8)
+    copy_spans(packed, offsets[:-1], data, starts, lengths)
+    return packed, offsets
+
+
+def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:
+    """Return each span as `bytes`. `starts` must not decrease."""
+    if not len(starts):
+        return []
+    first, width = int(starts[0]), int(lengths[0])
+    if 0 < width < 2**24 and len(starts) > 16 and lengths.min() == width == lengths.max():
+        return windows(data, width)[as_slice(starts)].tolist()
+    view = data[first : starts[-1] + lengths[-1]].data
+    starts = starts - first
+    bounds = zip(starts.tolist(), (starts + lengths).tolist())
+    if len(view) > _LONG_SPAN * len(starts):
+        return [view[start:end].tobytes() for start, end in bounds]
+    whole = view.tobytes()  # slicing bytes is quicker than slicing a view, and worth one more copy
+    return [whole[start:end] for start, end in bounds]
+
+
+def spans_of(items: Sequence[bytes], rows: Array | None = None) -> Spans:
+    lengths = lengths_of(items)
+    return Spans(np.frombuffer(b"".join(items), np.uint8), offsets_of(lengths)[:-1], lengths, rows)
+
+
+def headers_for(sizes: Array, header: Callable[[int], bytes], rows: Array | None = None) -> Spans:
+    """Return `header(size)` for each of `sizes`.
+
+    Sizes repeat, so `header` is called once for each distinct size and the spans share its bytes.
+    """
+    if not len(sizes):
+        return spans_of([], rows)
+    smallest = int(sizes.min())
+    spread = int(sizes.max()) - smallest
+    if spread == 0:
+        only = np.frombuffer(header(smallest), np.uint8)
+        return Spans(only, np.zeros(len(sizes), np.int64), np.full(len(sizes), len(only)), rows)
+    if spread < 16 * len(sizes):
+        above = sizes - smallest
+        occurs = np.zeros(spread + 1, bool)
+        occurs[above] = True
+        distinct, choice = occurs.nonzero()[0] + smallest, (occurs.cumsum() - 1).take(above)
+    else:
+        distinct, choice = np.unique(sizes, return_inverse=True)
+    table = spans_of([header(size) for size in distinct.tolist()])
+    return Spans(table.data, table.starts.take(choice), table.lengths.take(choice), rows)
+
+
+def total_lengths(count: int, pieces: Sequence[Spans]) -> Array:
+    """Return, for each of `count` rows, the bytes that all `pieces` give it."""
+    total = np.zeros(count, np.int64)
+    for piece in pieces:
+        total[slice(None) if piece.rows is None else piece.rows] += piece.lengths
+    return total
+
+
+def join_spans(pieces: Sequence[Spans], sizes: Array) -> tuple[Array, Array]:
+    """Return a buffer in which each row has its `pieces` in order, and the rows' offsets.
+
+    A row takes up `sizes` bytes; what its pieces leave of that is for the caller to fill.
+    """
+    offsets = offsets_of(sizes)
+    joined = padded_buffer(int(offsets[-1]))
+    cursors = offsets[:-1].copy()
+    for piece in pieces:
+        rows = slice(None) if piece.rows is None else piece.rows
+        copy_spans(joined, cursors[rows], piece.data, piece.starts, piece.lengths)
+        cursors[rows] += piece.lengths
+    return joined, offsets
