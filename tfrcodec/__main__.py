@@ -1,0 +1,6 @@
+"""`python -m tfrcodec`."""
+
+from tfrcodec.cli import main
+
+if __name__ == "__main__":
+    main()

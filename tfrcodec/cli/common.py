@@ -1,0 +1,40 @@
+"""Everything that a command is built from."""
+
+from tfrcodec.cli.exits import BAD_DATA
+from tfrcodec.cli.options import (
+    STANDARD_STREAM,
+    ByteSize,
+    Reading,
+    force_option,
+    json_option,
+    schema_option,
+    source_options,
+    sources_argument,
+    subcommand,
+)
+from tfrcodec.cli.outputs import check_output, output_options
+from tfrcodec.cli.terminal import note, print_json, print_table, progress, progress_bar, safe
+from tfrcodec.wording import byte_size, plural
+
+__all__ = [
+    "BAD_DATA",
+    "STANDARD_STREAM",
+    "ByteSize",
+    "Reading",
+    "byte_size",
+    "check_output",
+    "force_option",
+    "json_option",
+    "note",
+    "output_options",
+    "plural",
+    "print_json",
+    "print_table",
+    "progress",
+    "progress_bar",
+    "safe",
+    "schema_option",
+    "source_options",
+    "sources_argument",
+    "subcommand",
+]

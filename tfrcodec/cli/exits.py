@@ -1,0 +1,102 @@
+"""Turn every way in which a command can end into one message and an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from tfrcodec.cli.terminal import note, safe
+from tfrcodec.errors import MissingExtraError, SourceNotFoundError
+
+SUCCESS, BAD_DATA, BAD_USAGE = 0, 1, 2
+# What a shell reports for a program that SIGINT, SIGPIPE or SIGTERM ended.
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+
+_DEBUG_VARIABLE = "TFRCODEC_TRACEBACK"
+
+
+def run_guarded(run: Callable[[], None]) -> int:
+    """Return the exit status of `run`, having reported any failure on standard error."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with _plain_warnings(), _unwinding_on_termination():
+            try:
+                run()
+            finally:
+                sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.message = _safe_lines(error.message)
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except (KeyboardInterrupt, click.Abort):
+        note("Interrupted.")
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get(_DEBUG_VARIABLE):
+            raise
+        for line in [f"Error: {_explain(error)}", *getattr(error, "__notes__", [])]:
+            note(_safe_lines(line))
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return BAD_USAGE if isinstance(error, SourceNotFoundError | MissingExtraError) else BAD_DATA
+    return SUCCESS
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ValueError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory."
+    return f"{type(error).__name__}: {error} (set {_DEBUG_VARIABLE}=1 to see where this arose)"
+
+
+def _safe_lines(message: str) -> str:
+    return "\n".join(map(safe, message.split("\n")))
+
+
+def _discard_output() -> None:
+    """Python flushes standard output once more as it exits, and would complain if that failed."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        note(f"Warning: {safe(message)}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Make SIGTERM an exception, so that temporary files are removed on the way out."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

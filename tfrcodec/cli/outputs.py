@@ -1,0 +1,79 @@
+"""The options for writing records, and the checks that come before any output."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tfrcodec.cli.options import ByteSize, Callback
+
+if TYPE_CHECKING:
+    from tfrcodec.storage import File, StorageOptions
+
+_OPTIONS = [
+    click.option(
+        "--compression",
+        type=click.Choice(["none", "gzip", "zlib"]),
+        help="How to compress the records. By default the suffix decides: .gz or .zlib.",
+    ),
+    click.option("--shards", type=click.IntRange(1, 99_999), metavar="N", help="Write this many files."),
+    click.option("--shard-size", type=ByteSize(), help="Start a new file at about this size, such as 200MB."),
+    click.option("--fast-deflate", is_flag=True, help="Compress faster, to other bytes than TensorFlow's."),
+]
+
+
+def output_options(callback: Callback) -> Callback:
+    """Add the options for writing records.
+
+    The command gets one `writing: dict`, which holds the keywords of `write_blocks` that the user set.
+    """
+
+    @functools.wraps(callback)
+    def bundled(
+        compression: str | None, shards: int, shard_size: int, fast_deflate: bool, **given: Any
+    ) -> Any:
+        if shards and shard_size:
+            raise click.UsageError("give --shards or --shard-size, not both.")
+        chosen = {"shards": shards, "shard_bytes": shard_size, "fast_deflate": fast_deflate}
+        writing: dict[str, Any] = {name: value for name, value in chosen.items() if value}
+        if compression:
+            writing["compression"] = None if compression == "none" else compression
+        return callback(writing=writing, **given)
+
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), bundled)
+
+
+def check_output(
+    path: str, force: bool, inputs: Iterable[File | str] = (), storage_options: StorageOptions | None = None
+) -> None:
+    """Refuse an output that would replace one of `inputs`, or, without `force`, anything at all."""
+    from tfrcodec.storage import display_name, existing_outputs
+
+    if os.path.isdir(path):
+        raise click.UsageError(f"{display_name(path)} is a folder. Give the output a file name.")
+    existing = existing_outputs(path, storage_options)
+    if not existing:
+        return
+    read = set(map(_identity, inputs))
+    for file in existing:
+        if _identity(file) in read:
+            raise click.UsageError(
+                f"the output would replace {file.name}, which is an input. Choose another name."
+            )
+    if not force:
+        raise click.UsageError(f"{existing[0].name} exists. Add --force to replace it.")
+
+
+def _identity(file: File | str) -> object:
+    """Return what is equal for two names of one file, as links and `< FILE` give."""
+    if not isinstance(file, str) and file.url:
+        return file.url
+    try:
+        status = os.stat(file if isinstance(file, str) else file.path or 0)
+    except OSError:
+        return file
+    return status.st_dev, status.st_ino
