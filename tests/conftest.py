@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,16 @@ def samples():
 def path(tmp_path):
     """A name for a record file in an empty folder."""
     return tmp_path / "data.tfrecord"
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program, such as java. Without it a test is skipped, or fails under TFRCODEC_REQUIRE_ALL."""
+
+    def find(name):
+        if found := shutil.which(name):
+            return found
+        give_up = pytest.fail if os.environ.get("TFRCODEC_REQUIRE_ALL") else pytest.skip
+        give_up(f"{name} is not installed")
+
+    return find
