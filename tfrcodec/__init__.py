@@ -1,3 +1,100 @@
 """Read and write TFRecord files without TensorFlow."""
 
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfrcodec.errors import CorruptRecordError, SchemaError, TFRecordError
+from tfrcodec.example.columns import BytesColumn, Ragged
+from tfrcodec.example.specs import Fixed, Image, Raw, Sequence, Tensor, VarLen
+
+if TYPE_CHECKING:
+    from tfrcodec.dataset import Dataset
+    from tfrcodec.example.records import (
+        decode_example,
+        decode_sequence_example,
+        encode_example,
+        encode_sequence_example,
+        parse_examples,
+    )
+    from tfrcodec.reader import (
+        count,
+        infer_schema,
+        read,
+        read_arrow,
+        read_batches,
+        read_examples,
+        read_records,
+    )
+    from tfrcodec.schema_files import load_schema, save_schema
+    from tfrcodec.writer import Writer, write, write_batches
+
 __version__ = "0.1.0"
+
+# Imported on first use, so that a program pays only for what it calls.
+_MODULES = {
+    "dataset": ["Dataset"],
+    "example.records": [
+        "decode_example",
+        "decode_sequence_example",
+        "encode_example",
+        "encode_sequence_example",
+        "parse_examples",
+    ],
+    "reader": [
+        "count",
+        "infer_schema",
+        "read",
+        "read_arrow",
+        "read_batches",
+        "read_examples",
+        "read_records",
+    ],
+    "schema_files": ["load_schema", "save_schema"],
+    "writer": ["Writer", "write", "write_batches"],
+}
+
+__all__ = [
+    "BytesColumn",
+    "CorruptRecordError",
+    "Dataset",
+    "Fixed",
+    "Image",
+    "Ragged",
+    "Raw",
+    "SchemaError",
+    "Sequence",
+    "TFRecordError",
+    "Tensor",
+    "VarLen",
+    "Writer",
+    "count",
+    "decode_example",
+    "decode_sequence_example",
+    "encode_example",
+    "encode_sequence_example",
+    "infer_schema",
+    "load_schema",
+    "parse_examples",
+    "read",
+    "read_arrow",
+    "read_batches",
+    "read_examples",
+    "read_records",
+    "save_schema",
+    "write",
+    "write_batches",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

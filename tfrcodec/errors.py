@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Place(NamedTuple):
@@ -73,6 +73,13 @@ class Misfit(Exception):
 
     def at(self, place: Place) -> SchemaError:
         return SchemaError(self.cause, *place, feature=self.feature)
+
+
+def positive_int(option: str, value: Any) -> int:
+    """Return `value` as an int, or refuse it by the name of its `option`."""
+    if not hasattr(value, "__index__") or value < 1:
+        raise ValueError(f"{option} must be a whole number of at least 1, not {value!r}")
+    return int(value)
 
 
 def suggest_names(name: str, known: Iterable[str]) -> str:

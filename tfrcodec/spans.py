@@ -96,7 +96,9 @@ def copy_spans(target: Array, target_starts: Array, source: Array, starts: Array
         _copy_by_class(target, target_starts, source, starts, lengths)
 
 
-def _copy_one_by_one(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
+def _copy_one_by_one(
+    target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array
+) -> None:
     # Memoryviews slice faster, but only NumPy releases the GIL while it copies.
     into: Any = target
     out_of: Any = source

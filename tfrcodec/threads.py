@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
+
+from tfrcodec.errors import positive_int
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_DEFAULT_THREADS = 2
 
 
 def usable_cores() -> int:
@@ -18,18 +21,29 @@ def usable_cores() -> int:
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    at_once: bool = False,
 ) -> Generator[Result, None, None]:
     """Like `map`, with up to `threads` calls running ahead of the consumer.
 
     `items` is advanced only by the consumer's thread, and an error from it is raised after
-    the results before it. The first item runs inline, so a small job starts no thread.
+    the results before it. Unless `at_once`, the first item runs inline, so a small job starts no thread.
     """
-    threads = min(2, usable_cores()) if threads is None else threads
+    threads = None if threads is None else positive_int("workers", threads)
     items = iter(items)
-    yield from map(function, islice(items, 1 if threads > 1 else None))
-    if threads <= 1:
+    yield from map(function, islice(items, 0 if at_once else 1))
+    second = list(islice(items, 1))
+    if not second:
         return
+    items = chain((second.pop() for _ in range(1)), items)
+    threads = threads or min(_DEFAULT_THREADS, usable_cores())
+    if threads == 1:
+        yield from map(function, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     running: deque[Future[Result]] = deque()
     failure = None
     pool = ThreadPoolExecutor(threads, "tfrcodec")

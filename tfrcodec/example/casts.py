@@ -58,7 +58,11 @@ def cast(values: Array, name: str) -> Array:
             if wrong.any():
                 wrong &= np.isfinite(values)
     wider = "float64" if source == "f" else "int64" if source == "i" else values.dtype.name
-    refuse(values, wrong, f'does not fit in {name}. Declare a type that holds it; Raw("{wider}", shape) keeps any.')
+    refuse(
+        values,
+        wrong,
+        f'does not fit in {name}. Declare a type that holds it; Raw("{wider}", shape) keeps any.',
+    )
     return result
 
 
@@ -67,9 +71,17 @@ def to_float_list(values: Array, name: str) -> Array:
     rounded = cast(values, "float32")
     if name != "float64":
         cast(rounded, name)
-    elif rounded is not values and values.size and not -SAFE_FLOAT < rounded.min() <= rounded.max() < SAFE_FLOAT:
+    elif (
+        rounded is not values
+        and values.size
+        and not -SAFE_FLOAT < rounded.min() <= rounded.max() < SAFE_FLOAT
+    ):
         with np.errstate(invalid="ignore"):
-            moved = rounded.astype(values.dtype) != values if values.dtype.kind in "iu" else abs(rounded - values) >= 0.5
+            moved = (
+                rounded.astype(values.dtype) != values
+                if values.dtype.kind in "iu"
+                else abs(rounded - values) >= 0.5
+            )
         refuse(
             values,
             moved,
@@ -103,5 +115,7 @@ def to_text(values: BytesColumn) -> BytesColumn:
         except UnicodeDecodeError as error:
             wrong.append(error.start)
         if wrong:
-            raise Misfit('a value is not UTF-8 text. Declare the feature as "bytes".', run_holding(offsets, min(wrong)))
+            raise Misfit(
+                'a value is not UTF-8 text. Declare the feature as "bytes".', run_holding(offsets, min(wrong))
+            )
     return BytesColumn.trusted(data, offsets, values.shape, text=True)

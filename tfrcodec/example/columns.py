@@ -32,7 +32,11 @@ class _Rows:
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             start, stop, step = index.indices(len(self))
-            return self._slice(start, max(start, stop)) if step == 1 else self._take(np.arange(start, stop, step))
+            return (
+                self._slice(start, max(start, stop))
+                if step == 1
+                else self._take(np.arange(start, stop, step))
+            )
         if isinstance(index, tuple):
             first, *rest = index
             if not rest:
@@ -45,7 +49,13 @@ class _Rows:
 
 def _checked_offsets(offsets: Any, size: int) -> Array:
     checked = np.asarray(offsets).astype(np.int64, casting="same_kind", copy=False)
-    if checked.ndim != 1 or not len(checked) or checked[0] or checked[-1] != size or (np.diff(checked) < 0).any():
+    if (
+        checked.ndim != 1
+        or not len(checked)
+        or checked[0]
+        or checked[-1] != size
+        or (np.diff(checked) < 0).any()
+    ):
         raise ValueError(f"offsets must rise from 0 to the number of values, {size}")
     return checked
 
@@ -63,7 +73,9 @@ class BytesColumn(_Rows):
 
     __slots__ = ("data", "offsets", "shape", "text")
 
-    def __init__(self, data: Any, offsets: Any, shape: tuple[int, ...] | None = None, text: bool = False) -> None:
+    def __init__(
+        self, data: Any, offsets: Any, shape: tuple[int, ...] | None = None, text: bool = False
+    ) -> None:
         self.data: Array = np.frombuffer(data, np.uint8)
         self.offsets = _checked_offsets(offsets, len(self.data))
         self.shape = (len(self.offsets) - 1,) if shape is None else tuple(shape)
@@ -72,7 +84,9 @@ class BytesColumn(_Rows):
             raise ValueError(f"{len(self.offsets) - 1} values do not fill the shape {shape}")
 
     @classmethod
-    def trusted(cls, data: Array, offsets: Array, shape: tuple[int, ...] | None = None, text: bool = False) -> Self:
+    def trusted(
+        cls, data: Array, offsets: Array, shape: tuple[int, ...] | None = None, text: bool = False
+    ) -> Self:
         """Build a column from parts that are known to agree, without the cost of checking them."""
         column = cls.__new__(cls)
         column.data, column.offsets, column.text = data, offsets, text
@@ -83,7 +97,9 @@ class BytesColumn(_Rows):
     def from_list(cls, values: Sequence[bytes] | Sequence[str]) -> Self:
         text = len(values) > 0 and isinstance(values[0], str)
         encoded: Sequence[Any] = list(map(str.encode, values)) if text else values  # type: ignore[arg-type]
-        return cls.trusted(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text)
+        return cls.trusted(
+            np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text
+        )
 
     @property
     def nbytes(self) -> int:
@@ -129,7 +145,9 @@ class BytesColumn(_Rows):
         width = math.prod(inner)
         offsets = self.offsets[start * width : stop * width + 1]
         first = offsets[0]
-        return self.trusted(self.data[first : offsets[-1]], offsets - first, (stop - start, *inner), self.text)
+        return self.trusted(
+            self.data[first : offsets[-1]], offsets - first, (stop - start, *inner), self.text
+        )
 
     def _take(self, rows: Array) -> Self:
         width = math.prod(self.shape[1:])
@@ -166,7 +184,12 @@ class Ragged(_Rows):
 
     @classmethod
     def trusted(
-        cls, values: Any, offsets: Array, missing: Array, is_sequence: bool = False, shapes: Array | None = None
+        cls,
+        values: Any,
+        offsets: Array,
+        missing: Array,
+        is_sequence: bool = False,
+        shapes: Array | None = None,
     ) -> Self:
         """Build a column from parts that are known to agree, without the cost of checking them."""
         column = cls.__new__(cls)
@@ -213,7 +236,9 @@ class Ragged(_Rows):
         longest, *others = shapes.max(axis=0, initial=0).tolist()
         if length is not None and longest > length:
             raise ValueError(f"row {shapes[:, 0].argmax()} has {longest} values, more than length={length}")
-        padded = np.empty((len(self), longest if length is None else length, *others, *values.shape[1:]), values.dtype)
+        padded = np.empty(
+            (len(self), longest if length is None else length, *others, *values.shape[1:]), values.dtype
+        )
         padded.fill(fill)
         if self.shapes is None:
             padded[np.arange(padded.shape[1]) < shapes] = values
@@ -244,7 +269,9 @@ class Ragged(_Rows):
 
     def _take(self, rows: Array) -> Self:
         lengths = self.lengths.take(rows)
-        return self._with_rows(self.values[expand_ranges(self.offsets.take(rows), lengths)], offsets_of(lengths), rows)
+        return self._with_rows(
+            self.values[expand_ranges(self.offsets.take(rows), lengths)], offsets_of(lengths), rows
+        )
 
     def _with_rows(self, values: Any, offsets: Array, rows: Array | slice) -> Self:
         shapes = None if self.shapes is None else self.shapes[rows]
@@ -271,6 +298,9 @@ def concatenate(parts: Sequence[Any]) -> Any:
     if isinstance(first, BytesColumn):
         shape = (sum(map(len, parts)), *first.shape[1:])
         return BytesColumn.trusted(np.concatenate([part.data for part in parts]), offsets, shape, first.text)
-    values, missing = concatenate([part.values for part in parts]), np.concatenate([part.missing for part in parts])
+    values, missing = (
+        concatenate([part.values for part in parts]),
+        np.concatenate([part.missing for part in parts]),
+    )
     shapes = None if first.shapes is None else np.concatenate([part.shapes for part in parts])
     return Ragged.trusted(values, offsets, missing, first.is_sequence, shapes)

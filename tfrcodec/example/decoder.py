@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 from tfrcodec.errors import Misfit, SchemaError, suggest_names
-from tfrcodec.example.columns import Columns
+from tfrcodec.example.columns import Columns, concatenate
 from tfrcodec.example.infer import Inference
-from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block
+from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
 from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
 from tfrcodec.example.specs import LIST_PREFIX, Schema, Sequence, check_schema, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
+from tfrcodec.threads import map_ahead
 
 _SAMPLE_FIX = (
     " The schema was inferred from a sample of the records. "
@@ -43,7 +45,9 @@ class Decoder:
         check_schema(schema)
         for name in columns or ():
             if name not in schema:
-                raise SchemaError(f"the schema has no such feature. {suggest_names(name, schema)}", feature=name)
+                raise SchemaError(
+                    f"the schema has no such feature. {suggest_names(name, schema)}", feature=name
+                )
         self.schema = dict(schema) if columns is None else {name: schema[name] for name in columns}
         self._sampled = sampled
         self._features = {name for name, spec in schema.items() if not isinstance(spec, Sequence)}
@@ -54,14 +58,18 @@ class Decoder:
             self.wanted = Wanted(self._features, self._feature_lists)
 
     @classmethod
-    def inferred(cls, inference: Inference, columns: list[str] | None, path: str | None, *, sampled: bool) -> Decoder:
+    def inferred(
+        cls, inference: Inference, columns: list[str] | None, path: str | None, *, sampled: bool
+    ) -> Decoder:
         schema = inference.schema()
         for name in columns or ():
             if name not in schema:
                 if not inference.records:
                     return cls({})
                 known = suggest_names(name, [*schema, *inference.skipped])
-                raise SchemaError(f"no record has this feature. {known}{_SAMPLE_FIX * sampled}", path, feature=name)
+                raise SchemaError(
+                    f"no record has this feature. {known}{_SAMPLE_FIX * sampled}", path, feature=name
+                )
         if len(schema) * inference.records > MAX_ABSENT_CELLS + 10 * inference.present_values():
             raise SchemaError(
                 f"{len(schema):,} keys in {inference.records:,} records would make columns that are nearly empty, "
@@ -73,13 +81,10 @@ class Decoder:
 
     def decode(self, block: Block) -> Columns:
         """Return the block's columns, or raise `SchemaError`."""
-        try:
-            return self.shape(parse_block(block, self.wanted))
-        except Misfit as misfit:
-            raise misfit.at(block.locate(misfit.index)) from None
+        return self.shape(parse_block(block, self.wanted))
 
     def shape(self, stored: Stored) -> Columns:
-        """Return the columns of parsed records, or raise `Misfit`."""
+        """Return the columns of parsed records, or raise `SchemaError`."""
         columns: Columns = {}
         for name, spec in self.schema.items():
             try:
@@ -89,7 +94,8 @@ class Decoder:
                 else:
                     columns[name] = shape_feature(stored.features.get(name, {}), spec, stored.size)
             except Misfit as misfit:
-                raise Misfit(misfit.cause + self._advice(name, misfit, stored), misfit.index, name) from None
+                cause = misfit.cause + self._advice(name, misfit, stored)
+                raise SchemaError(cause, *stored.locate(misfit.index), feature=name) from None
         if self._sampled:
             self._refuse_new_keys(stored)
         return columns
@@ -105,8 +111,46 @@ class Decoder:
 
     def _refuse_new_keys(self, stored: Stored) -> None:
         new = [
-            *((lists.rows[0], key) for key in stored.features.keys() - self._features for lists in stored.features[key].values()),
-            *((stored.feature_lists[key].rows[0], key) for key in stored.feature_lists.keys() - self._feature_lists),
+            *(
+                (lists.rows[0], key)
+                for key in stored.features.keys() - self._features
+                for lists in stored.features[key].values()
+            ),
+            *(
+                (stored.feature_lists[key].rows[0], key)
+                for key in stored.feature_lists.keys() - self._feature_lists
+            ),
         ]
         if new:
-            raise Misfit("the schema lacks this feature." + _SAMPLE_FIX, *min(new))
+            row, key = min(new)
+            raise SchemaError(
+                "the schema lacks this feature." + _SAMPLE_FIX, *stored.locate(int(row)), feature=key
+            )
+
+
+def infer_from(parsed: Iterable[Stored]) -> Inference:
+    inference = Inference()
+    for stored in parsed:
+        inference.add(stored)
+    return inference
+
+
+def decode_all(
+    blocks: Iterable[Block],
+    schema: Schema | None,
+    columns: list[str] | None,
+    path: str | None,
+    workers: int | None,
+) -> Columns:
+    """Return all blocks as one set of columns. With no schema, it is inferred from all of them."""
+    if schema is None:
+        parsed = list(map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks, workers))
+        decoder = Decoder.inferred(infer_from(parsed), columns, path, sampled=False)
+        parts = [decoder.shape(parsed.pop(0)) for _ in range(len(parsed))]
+    else:
+        decoder = Decoder(schema, columns)
+        parts = list(map_ahead(decoder.decode, blocks, workers))
+    if len(parts) < 2:
+        return parts[0] if parts else decoder.shape(parse_payloads([]))
+    # Each column's parts are let go as it is joined.
+    return {name: concatenate([part.pop(name) for part in parts]) for name in decoder.schema}

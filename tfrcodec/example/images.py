@@ -31,7 +31,9 @@ def decode_image(encoded: bytes, spec: Image) -> Array:
         pixels = np.asarray(image if image.mode == _MODES[channels] else image.convert(_MODES[channels]))
     except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
         reason = "it is no JPEG or PNG file" if isinstance(error, pillow.UnidentifiedImageError) else error
-        raise Misfit(f'the image cannot be decoded: {reason}. Declare it Fixed("bytes") to get the bytes.') from None
+        raise Misfit(
+            f'the image cannot be decoded: {reason}. Declare it Fixed("bytes") to get the bytes.'
+        ) from None
     return pixels[..., None] if pixels.ndim < len(spec.shape) else pixels
 
 

@@ -61,7 +61,9 @@ def _refuse_look_alike(message: Any) -> None:
     from google.protobuf.unknown_fields import UnknownFieldSet
 
     entries = [*message.context.feature, *message.feature_lists.feature_list]
-    if not entries and any(len(UnknownFieldSet(m)) for m in (message, message.context, message.feature_lists)):
+    if not entries and any(
+        len(UnknownFieldSet(m)) for m in (message, message.context, message.feature_lists)
+    ):
         raise _not_an_example("it has no features, only fields of some other message")
     for entry in entries:
         if len(UnknownFieldSet(entry)):

@@ -28,7 +28,7 @@ EVERYTHING = Wanted()
 
 
 def parse_block(block: Block, wanted: Wanted = EVERYTHING) -> Stored:
-    """Raises `Misfit` for a payload that is neither an Example nor a SequenceExample."""
+    """Raises `SchemaError` for a payload that is neither an Example nor a SequenceExample."""
     try:
         return _parse(block.data, *block.payload_ranges(), wanted, block.locate)
     except Unusual as unusual:
@@ -49,8 +49,7 @@ def parse_payloads(
             try:
                 payloads[record] = usual_encoding(payloads[record])
             except Misfit as misfit:
-                misfit.index = record
-                raise
+                raise misfit.at(locate(record)) from None
             rewritten.add(record)
         data = np.frombuffer(b"".join([*payloads, bytes(PADDING)]), np.uint8)
         bounds = offsets_of(lengths_of(payloads))
@@ -65,11 +64,15 @@ def _parse(data: Array, starts: Array, ends: Array, wanted: Wanted, locate: Loca
     size = len(starts)
     contexts, lists = split_payloads(data, Ranges(starts, ends, np.arange(size)))
     groups = group_by_key(data, contexts, wanted.features)
-    features = dict(zip(groups.names, decode_features(data, groups.values, groups.values.records, groups.bounds)))
+    features = dict(
+        zip(groups.names, decode_features(data, groups.values, groups.values.records, groups.bounds))
+    )
     if lists is None:
         return Stored(size, features, {}, groups.skipped, locate)
     list_groups = group_by_key(data, lists, wanted.feature_lists)
-    return Stored(size, features, _feature_lists(data, list_groups), groups.skipped + list_groups.skipped, locate)
+    return Stored(
+        size, features, _feature_lists(data, list_groups), groups.skipped + list_groups.skipped, locate
+    )
 
 
 def _feature_lists(data: Array, groups: Groups) -> dict[str, FeatureList]:

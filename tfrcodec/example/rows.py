@@ -35,8 +35,12 @@ def untyped_rows(stored: Stored) -> Iterable[Row]:
         for kind, lists in feature.items()
     ]
     for key, feature_list in sorted(stored.feature_lists.items()):
-        cells.append((list_name(key, stored.features), feature_list.rows, each_feature_list(key, feature_list)))
-    rows = rows_of({name: values for name, holders, values in cells if len(holders) == stored.size}, stored.size)
+        cells.append(
+            (list_name(key, stored.features), feature_list.rows, each_feature_list(key, feature_list))
+        )
+    rows = rows_of(
+        {name: values for name, holders, values in cells if len(holders) == stored.size}, stored.size
+    )
     sparse = [cell for cell in cells if len(cell[1]) < stored.size]
     if not sparse:
         return rows

@@ -38,7 +38,9 @@ def shape_feature(feature: Feature, spec: StepSpec, size: int) -> Column:
         return _arrange(lists, _typed(lists, spec.dtype), spec, size)
     if (wrong := lists.count_array() != 1).any():
         found = lists.count_array()[wrong][0]
-        raise Misfit(f'expected one bytes value, found {found}. Declare it VarLen("bytes").', lists.rows[wrong][0])
+        raise Misfit(
+            f'expected one bytes value, found {found}. Declare it VarLen("bytes").', lists.rows[wrong][0]
+        )
     assert isinstance(lists.values, BytesColumn)
     if isinstance(spec, Raw):
         return _raw(lists.rows, lists.values, spec, size)
@@ -67,7 +69,9 @@ def shape_fits(found: tuple[int, ...], wanted: Shape) -> bool:
 
 
 def _refuse_other_kinds(feature: Feature, spec: StepSpec) -> None:
-    others = [(int(lists.rows[0]), kind) for kind, lists in feature.items() if kind not in (spec.kind, NO_KIND)]
+    others = [
+        (int(lists.rows[0]), kind) for kind, lists in feature.items() if kind not in (spec.kind, NO_KIND)
+    ]
     if others:
         row, kind = min(others)
         raise Misfit(
@@ -105,7 +109,9 @@ def _ragged(values: Any, rows: Array, counts: Array, size: int, shapes: Array | 
     missing = np.ones(size, bool)
     missing[rows] = False
     offsets = offsets_of(_scatter(counts, rows, size))
-    return Ragged.trusted(values, offsets, missing, shapes=None if shapes is None else _scatter(shapes, rows, size))
+    return Ragged.trusted(
+        values, offsets, missing, shapes=None if shapes is None else _scatter(shapes, rows, size)
+    )
 
 
 def _scatter(values: Array, rows: Array, size: int, fill: Any = 0) -> Array:
@@ -133,7 +139,9 @@ def _arrange(
     if len(rows) == size:
         return values
     if not isinstance(spec, Fixed) or spec.default is None:
-        fix = "give it a default, or declare it VarLen" if isinstance(spec, Fixed) else "put None in its shape"
+        fix = (
+            "give it a default, or declare it VarLen" if isinstance(spec, Fixed) else "put None in its shape"
+        )
         row = _scatter(np.ones(len(rows), bool), rows, size).argmin()
         raise Absent(f"it is missing from this record. If it is optional, {fix}.", row)
     if isinstance(values, BytesColumn):
@@ -177,7 +185,9 @@ def _decoded(lists: Lists, spec: Tensor | Image, size: int, decode: Callable[[by
         except Misfit as misfit:
             raise Misfit(misfit.cause, row) from None
         if not shape_fits(array.shape, spec.shape):
-            raise Misfit(f"expected the shape {spec.shape}, found {array.shape}. Put None for a size that varies.", row)
+            raise Misfit(
+                f"expected the shape {spec.shape}, found {array.shape}. Put None for a size that varies.", row
+            )
         arrays.append(array)
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), len(spec.shape))
     values: Values

@@ -30,13 +30,17 @@ def _dtype_name(dtype: Any, spec: str, categories: str) -> str:
     letter = category(resolved)
     if dtype is None or letter not in categories or resolved.itemsize > (16 if letter == "c" else 8):
         text = ', "bytes" or "str"' if "S" in categories else ""
-        raise SchemaError(f'{spec} cannot hold dtype {dtype!r}. Use a NumPy number type such as "int64"{text}.')
+        raise SchemaError(
+            f'{spec} cannot hold dtype {dtype!r}. Use a NumPy number type such as "int64"{text}.'
+        )
     return {"S": "bytes", "U": "str"}.get(letter, resolved.name)
 
 
 def _shape(shape: Any, spec: str, most_unknown: int) -> Shape:
     try:
-        sizes = tuple(None if size is None else operator.index(size) for size in np.array(shape, object, ndmin=1))
+        sizes = tuple(
+            None if size is None else operator.index(size) for size in np.array(shape, object, ndmin=1)
+        )
     except TypeError:
         sizes = (-1,)
     if any(size is not None and size < 0 for size in sizes):
@@ -82,7 +86,10 @@ class Fixed(_Shaped):
         try:
             if self.dtype in TEXT_DTYPES:
                 values = np.array(default, object)
-                encoded = [text.encode() if isinstance(text, str) else bytes(memoryview(text)) for text in values.flat]
+                encoded = [
+                    text.encode() if isinstance(text, str) else bytes(memoryview(text))
+                    for text in values.flat
+                ]
                 values.flat = [text.decode() for text in encoded] if self.dtype == "str" else encoded
             else:
                 values = np.asarray(default)
@@ -94,7 +101,9 @@ class Fixed(_Shaped):
                 shape: Any = self.shape
                 values = values.reshape(shape) if values.size == self.size else np.broadcast_to(values, shape)
         except (Misfit, ValueError, TypeError) as error:
-            raise SchemaError(f"the default {default!r} does not fit {self.dtype} {self.shape}: {error}") from None
+            raise SchemaError(
+                f"the default {default!r} does not fit {self.dtype} {self.shape}: {error}"
+            ) from None
         return values.tolist()
 
     @cached_property
@@ -179,7 +188,9 @@ class Image(_Shaped):
     def __init__(self, shape: Any = (None, None, 3)) -> None:
         vars(self).update(shape=_shape(shape, "Image", 3))
         if len(self.shape) < 2 or self.shape[2:] not in ((), (None,), (1,), (2,), (3,), (4,)):
-            raise SchemaError(f"an Image's shape is (height, width) or has 1 to 4 channels last, not {shape!r}.")
+            raise SchemaError(
+                f"an Image's shape is (height, width) or has 1 to 4 channels last, not {shape!r}."
+            )
 
     def __repr__(self) -> str:
         return f"Image({self.shape})"
@@ -196,7 +207,9 @@ class Sequence:
 
     def __post_init__(self) -> None:
         if not isinstance(self.spec, StepSpec):
-            raise SchemaError(f"a Sequence's steps are Fixed, VarLen, Raw, Tensor or Image, not {self.spec!r}.")
+            raise SchemaError(
+                f"a Sequence's steps are Fixed, VarLen, Raw, Tensor or Image, not {self.spec!r}."
+            )
 
     def __repr__(self) -> str:
         return f"Sequence({self.spec!r})"
@@ -224,5 +237,7 @@ def list_name(key: str, context: Mapping[str, Any]) -> str:
     if key not in context and not key.startswith(LIST_PREFIX):
         return key
     if LIST_PREFIX + key in context:
-        raise Misfit(f"this feature list cannot be named: the context also has {LIST_PREFIX + key!r}.", 0, key)
+        raise Misfit(
+            f"this feature list cannot be named: the context also has {LIST_PREFIX + key!r}.", 0, key
+        )
     return LIST_PREFIX + key

@@ -54,4 +54,6 @@ class Stored(NamedTuple):
 
 
 def no_values(kind: int) -> Values:
-    return BytesColumn.from_list([]) if kind == BYTES else np.empty(0, np.float32 if kind == FLOAT else np.int64)
+    return (
+        BytesColumn.from_list([]) if kind == BYTES else np.empty(0, np.float32 if kind == FLOAT else np.int64)
+    )

@@ -42,7 +42,9 @@ _CONTENT_TAG, _STRING_TAG = 0x22, 0x42
 @lru_cache(maxsize=4096)
 def tensor_header(dtype: str, shape: tuple[int, ...]) -> bytes:
     """Return the bytes of a serialized tensor that come before its values."""
-    message = message_class("Tensor")(dtype=TENSOR_DTYPES[dtype][0], shape={"dim": [{"size": n} for n in shape]})
+    message = message_class("Tensor")(
+        dtype=TENSOR_DTYPES[dtype][0], shape={"dim": [{"size": n} for n in shape]}
+    )
     message.shape.SetInParent()
     size = 0 if dtype in TEXT_DTYPES else math.prod(shape) * numpy_dtype(dtype).itemsize
     return message.SerializeToString() + (field_header(_CONTENT_TAG, size) if size else b"")
@@ -55,23 +57,37 @@ def serialize_strings(strings: Sequence[bytes], shape: tuple[int, ...]) -> bytes
 def parse_tensor(serialized: bytes, dtype: str) -> Array:
     """Return the array, by the rules of `tf.io.parse_tensor`. Strings come as objects."""
     tensor = parse_message("Tensor", serialized)
-    found = [name for name, (code, _, _) in TENSOR_DTYPES.items() if tensor is not None and code == tensor.dtype]
+    found = [
+        name for name, (code, _, _) in TENSOR_DTYPES.items() if tensor is not None and code == tensor.dtype
+    ]
     if tensor is None or not found:
-        raise Misfit('the value is not a serialized tensor. Declare the feature Raw(dtype, shape) or Fixed("bytes").')
+        raise Misfit(
+            'the value is not a serialized tensor. Declare the feature Raw(dtype, shape) or Fixed("bytes").'
+        )
     shape = tuple(dim.size for dim in tensor.shape.dim)
     if dtype not in found:
-        raise Misfit(f'expected a {dtype} tensor, found {found[0]}. Declare it Tensor("{found[0]}", {shape}).')
+        raise Misfit(
+            f'expected a {dtype} tensor, found {found[0]}. Declare it Tensor("{found[0]}", {shape}).'
+        )
     _, list_name, list_dtype = TENSOR_DTYPES[dtype]
     target = np.dtype(object) if dtype in TEXT_DTYPES else numpy_dtype(dtype)
     size = math.prod(shape)
-    damaged = Misfit(f'the tensor\'s data does not fit its shape {shape}. Declare it Fixed("bytes") to see the bytes.')
-    if len(shape) > 32 or min(shape, default=0) < 0 or math.prod(filter(None, shape)) * target.itemsize > MAX_RECORD_BYTES:
+    damaged = Misfit(
+        f'the tensor\'s data does not fit its shape {shape}. Declare it Fixed("bytes") to see the bytes.'
+    )
+    if (
+        len(shape) > 32
+        or min(shape, default=0) < 0
+        or math.prod(filter(None, shape)) * target.itemsize > MAX_RECORD_BYTES
+    ):
         raise damaged
     if content := tensor.content:
         if dtype in TEXT_DTYPES or len(content) != size * target.itemsize:
             raise damaged
         return np.frombuffer(content, target).reshape(shape)
-    listed = np.array(list(getattr(tensor, list_name)), object if dtype in TEXT_DTYPES else None).astype(list_dtype)
+    listed = np.array(list(getattr(tensor, list_name)), object if dtype in TEXT_DTYPES else None).astype(
+        list_dtype
+    )
     if dtype not in TEXT_DTYPES:
         listed = listed[: len(listed) // 2 * 2 if target.kind == "c" else None].view(target)
     # A short list repeats its last value, and an empty one means zeros.
