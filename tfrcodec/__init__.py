@@ -10,6 +10,7 @@ from tfrcodec.example.columns import BytesColumn, Ragged
 from tfrcodec.example.specs import Fixed, Image, Raw, Sequence, Tensor, VarLen
 
 if TYPE_CHECKING:
+    from tfrcodec.damage import DamageReport, repair, verify
     from tfrcodec.dataset import Dataset
     from tfrcodec.example.records import (
         decode_example,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
         encode_sequence_example,
         parse_examples,
     )
+    from tfrcodec.framing.losses import DataLossWarning, Loss
     from tfrcodec.reader import (
         count,
         infer_schema,
@@ -27,14 +29,22 @@ if TYPE_CHECKING:
         read_examples,
         read_records,
     )
+    from tfrcodec.reorder import shuffle, split
     from tfrcodec.schema_files import load_schema, save_schema
+    from tfrcodec.summary import diff, report, stats
+    from tfrcodec.tfds import class_names
     from tfrcodec.writer import Writer, write, write_batches
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that a program pays only for what it calls.
 _MODULES = {
+    "damage": ["DamageReport", "repair", "verify"],
     "dataset": ["Dataset"],
+    "framing.losses": ["DataLossWarning", "Loss"],
+    "reorder": ["shuffle", "split"],
+    "summary": ["diff", "report", "stats"],
+    "tfds": ["class_names"],
     "example.records": [
         "decode_example",
         "decode_sequence_example",
@@ -58,9 +68,12 @@ _MODULES = {
 __all__ = [
     "BytesColumn",
     "CorruptRecordError",
+    "DamageReport",
+    "DataLossWarning",
     "Dataset",
     "Fixed",
     "Image",
+    "Loss",
     "Ragged",
     "Raw",
     "SchemaError",
@@ -69,9 +82,11 @@ __all__ = [
     "Tensor",
     "VarLen",
     "Writer",
+    "class_names",
     "count",
     "decode_example",
     "decode_sequence_example",
+    "diff",
     "encode_example",
     "encode_sequence_example",
     "infer_schema",
@@ -82,7 +97,13 @@ __all__ = [
     "read_batches",
     "read_examples",
     "read_records",
+    "repair",
+    "report",
     "save_schema",
+    "shuffle",
+    "split",
+    "stats",
+    "verify",
     "write",
     "write_batches",
 ]

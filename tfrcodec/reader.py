@@ -37,7 +37,7 @@ def read(
 ) -> Columns:
     """Return the whole source as a dict of columns. With no schema, it is inferred from every record."""
     files = resolve(source, split, storage_options)
-    schema = _known_schema(files, schema)
+    schema = known_schema(files, schema)
     blocks = read_blocks(files, on_corrupt)
     if schema is not None:
         blocks = _pieces(blocks, schema)  # type: ignore[assignment]
@@ -80,7 +80,7 @@ def read_examples(
 ) -> Iterator[Row]:
     """Yield one dict for each record. With no schema, every feature is a 1-D array or a list of bytes."""
     files = resolve(source, split, storage_options)
-    schema = _known_schema(files, schema)
+    schema = known_schema(files, schema)
     blocks = read_blocks(files, on_corrupt)
     if schema is None:
         return chain.from_iterable(_map_blocks(_untyped_rows, blocks, None))
@@ -115,7 +115,7 @@ def read_arrow(
 
     files = resolve(source, split, storage_options)
     decoder, blocks = decoder_for(files, schema, columns, read_blocks(files, on_corrupt))
-    return export_stream(decoder.schema, decode_blocks(decoder, blocks, workers))
+    return export_stream(decoder.schema, decode_blocks(decoder, blocks, workers), decoder.optional_scalars)
 
 
 def count(
@@ -146,7 +146,7 @@ def infer_schema(
 ) -> dict[str, Spec]:
     """Return the tightest schema that fits every record, or the one that a TFDS folder declares."""
     files = resolve(source, split, storage_options)
-    if (declared := _known_schema(files, None)) is not None:
+    if (declared := known_schema(files, None)) is not None:
         return dict(declared)
     return infer_from(map_ahead(parse_block, read_blocks(files, on_corrupt), workers)).schema()
 
@@ -156,7 +156,7 @@ def decoder_for(
 ) -> tuple[Decoder, Iterator[Block]]:
     """Return the decoder for a schema that is given, declared or inferred from a sample, and all blocks."""
     names, blocks = column_names(columns), iter(blocks)
-    schema = _known_schema(files, schema)
+    schema = known_schema(files, schema)
     if schema is not None:
         return Decoder(schema, names), blocks
     sample: list[Block] = []
@@ -218,7 +218,8 @@ def rebatch(decoded: Iterable[Decoded], batch_size: int) -> Iterator[Columns]:
         yield joined()
 
 
-def _known_schema(files: list[File], schema: Schema | None) -> Schema | None:
+def known_schema(files: list[File], schema: Schema | None) -> Schema | None:
+    """Return the schema that is given, or else the one that a TFDS folder declares."""
     if schema is not None or not files or not files[0].in_tfds_folder:
         return schema
     from tfrcodec.tfds import declared_schema

@@ -82,12 +82,15 @@ def as_slice(positions: Array) -> Array | slice:
     return positions
 
 
-def copy_spans(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
-    """Copy each span of `source` to its start in `target`, and touch no other byte."""
+def copy_spans(
+    target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array, slack: int = 0
+) -> None:
+    """Copy each span of `source` to its start in `target`. Only the `slack` bytes after each may be spoilt."""
     if len(lengths) < 24:
         return _copy_one_by_one(target, target_starts, source, starts, lengths)
     longest = int(lengths.max())
-    if longest == lengths.min() and longest < 2**24:
+    spread = longest - int(lengths.min())
+    if longest < 2**24 and (not spread or (spread <= slack and starts.max() + longest <= len(source))):
         if longest:
             windows(target, longest)[as_slice(target_starts)] = windows(source, longest)[as_slice(starts)]
     elif len(lengths) < 256:
@@ -186,24 +189,9 @@ def headers_for(sizes: Array, header: Callable[[int], bytes], rows: Array | None
     return Spans(table.data, table.starts.take(choice), table.lengths.take(choice), rows)
 
 
-def total_lengths(count: int, pieces: Sequence[Spans]) -> Array:
-    """Return, for each of `count` rows, the bytes that all `pieces` give it."""
-    total = np.zeros(count, np.int64)
-    for piece in pieces:
-        total[slice(None) if piece.rows is None else piece.rows] += piece.lengths
-    return total
-
-
-def join_spans(pieces: Sequence[Spans], sizes: Array) -> tuple[Array, Array]:
-    """Return a buffer in which each row has its `pieces` in order, and the rows' offsets.
-
-    A row takes up `sizes` bytes; what its pieces leave of that is for the caller to fill.
-    """
-    offsets = offsets_of(sizes)
-    joined = padded_buffer(int(offsets[-1]))
-    cursors = offsets[:-1].copy()
+def place_spans(target: Array, cursors: Array, pieces: Sequence[Spans]) -> None:
+    """Copy each row's `pieces` in order to its place in `target`, and advance `cursors` past them."""
     for piece in pieces:
         rows = slice(None) if piece.rows is None else piece.rows
-        copy_spans(joined, cursors[rows], piece.data, piece.starts, piece.lengths)
+        copy_spans(target, cursors[rows], piece.data, piece.starts, piece.lengths)
         cursors[rows] += piece.lengths
-    return joined, offsets

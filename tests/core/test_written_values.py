@@ -289,7 +289,7 @@ def test_a_row_is_taken_at_the_call(path, raw):
             yield row
 
     records = [
-        {"i": ints(n, 0), "f": floats(n), "l": ints(n), "b": strings(bytes([n]))}
+        {"i": ints(n, 0), "f": floats(float(n)), "l": ints(n), "b": strings(bytes([n]))}
         | {"r": strings(bytes([n])) if raw else ints(n)}
         for n in range(100)
     ]

@@ -240,6 +240,8 @@ class Ragged(_Rows):
             (len(self), longest if length is None else length, *others, *values.shape[1:]), values.dtype
         )
         padded.fill(fill)
+        if values.dtype.kind in "biu" and values.dtype.type(fill) != fill:
+            raise ValueError(f"the fill {fill!r} does not fit in {values.dtype}")
         if self.shapes is None:
             padded[np.arange(padded.shape[1]) < shapes] = values
         else:

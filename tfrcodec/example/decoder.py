@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from tfrcodec.errors import Misfit, SchemaError, suggest_names
@@ -15,11 +15,6 @@ from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
 from tfrcodec.threads import map_ahead
-
-_SAMPLE_FIX = (
-    " The schema was inferred from a sample of the records. "
-    "Pass schema=tfrcodec.infer_schema(source), which looks at all of them."
-)
 
 
 def column_names(columns: Iterable[str] | None) -> list[str] | None:
@@ -40,6 +35,12 @@ class Decoder:
     A given schema selects its features. One that was inferred from a sample (`sampled`) must
     not, so then a key that it lacks is an error, unless `columns` made the choice.
     """
+
+    sample_fix = (
+        " The schema was inferred from a sample of the records. "
+        "Pass schema=tfrcodec.infer_schema(source), which looks at all of them."
+    )
+    optional_scalars: Collection[str] = ()
 
     def __init__(self, schema: Schema, columns: list[str] | None = None, *, sampled: bool = False) -> None:
         check_schema(schema)
@@ -68,7 +69,7 @@ class Decoder:
                     return cls({})
                 known = suggest_names(name, [*schema, *inference.skipped])
                 raise SchemaError(
-                    f"no record has this feature. {known}{_SAMPLE_FIX * sampled}", path, feature=name
+                    f"no record has this feature. {known}{cls.sample_fix * sampled}", path, feature=name
                 )
         if len(schema) * inference.records > MAX_ABSENT_CELLS + 10 * inference.present_values():
             raise SchemaError(
@@ -77,7 +78,9 @@ class Decoder:
                 "read_examples.",
                 path,
             )
-        return cls(schema, columns, sampled=sampled)
+        decoder = cls(schema, columns, sampled=sampled)
+        decoder.optional_scalars = inference.optional_scalars()
+        return decoder
 
     def decode(self, block: Block) -> Columns:
         """Return the block's columns, or raise `SchemaError`."""
@@ -102,7 +105,7 @@ class Decoder:
 
     def _advice(self, name: str, misfit: Misfit, stored: Stored) -> str:
         if self._sampled:
-            return _SAMPLE_FIX
+            return self.sample_fix
         if not isinstance(misfit, Absent) or name in stored.features:
             return ""
         if name in stored.skipped or name in stored.feature_lists:
@@ -124,7 +127,7 @@ class Decoder:
         if new:
             row, key = min(new)
             raise SchemaError(
-                "the schema lacks this feature." + _SAMPLE_FIX, *stored.locate(int(row)), feature=key
+                "the schema lacks this feature." + self.sample_fix, *stored.locate(int(row)), feature=key
             )
 
 

@@ -78,6 +78,12 @@ class Inference:
         """Return how many lists were seen: a measure of the data's size."""
         return sum(seen.present for seen in [*self._features.values(), *self._feature_lists.values()])
 
+    def optional_scalars(self) -> list[str]:
+        """Return the features that some records lack, and that have one value in the others."""
+        return [
+            name for name, seen in self._features.items() if seen.count == 1 and seen.present < self.records
+        ]
+
     def schema(self) -> dict[str, Spec]:
         schema: dict[str, Spec] = {name: seen.spec(self.records) for name, seen in self._features.items()}
         for key, seen in self._feature_lists.items():

@@ -11,7 +11,17 @@ from tfrcodec.errors import Misfit
 from tfrcodec.example.casts import cast, numpy_dtype, to_text
 from tfrcodec.example.columns import BytesColumn, Column, Ragged, concatenate
 from tfrcodec.example.images import decode_image
-from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Image, Raw, Sequence, Shape, StepSpec, Tensor, VarLen
+from tfrcodec.example.specs import (
+    TEXT_DTYPES,
+    Fixed,
+    Image,
+    Raw,
+    Sequence,
+    StepSpec,
+    Tensor,
+    VarLen,
+    shape_fits,
+)
 from tfrcodec.example.stored import Feature, FeatureList, Lists, Values, no_values
 from tfrcodec.example.tensors import parse_tensor, tensor_header
 from tfrcodec.example.wire import KIND_NAMES, NO_KIND
@@ -62,10 +72,6 @@ def shape_feature_list(feature_list: FeatureList | None, spec: Sequence, size: i
     column = _ragged(values, rows, counts, size)
     column.is_sequence = True
     return column
-
-
-def shape_fits(found: tuple[int, ...], wanted: Shape) -> bool:
-    return len(found) == len(wanted) and all(size in (None, other) for size, other in zip(wanted, found))
 
 
 def _refuse_other_kinds(feature: Feature, spec: StepSpec) -> None:

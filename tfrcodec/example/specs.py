@@ -13,7 +13,7 @@ import numpy as np
 
 from tfrcodec.errors import Misfit, SchemaError
 from tfrcodec.example.casts import cast, category, numpy_dtype
-from tfrcodec.example.wire import BYTES, FLOAT, INT64
+from tfrcodec.example.wire import BYTES, FLOAT, INT64, STEPS
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -204,6 +204,7 @@ class Sequence:
     """A feature list of a SequenceExample, each step of which is a `spec`."""
 
     spec: StepSpec
+    kind = STEPS
 
     def __post_init__(self) -> None:
         if not isinstance(self.spec, StepSpec):
@@ -225,6 +226,10 @@ def check_schema(schema: Schema) -> None:
     for name, spec in schema.items():
         if not isinstance(spec, Spec):
             raise SchemaError(f'{spec!r} is not a spec. Use one such as Fixed("int64").', feature=name)
+
+
+def shape_fits(found: tuple[int, ...], wanted: Shape) -> bool:
+    return len(found) == len(wanted) and all(size in (None, other) for size, other in zip(wanted, found))
 
 
 def stored_key(name: str, spec: Spec) -> str:

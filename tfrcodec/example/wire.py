@@ -12,8 +12,8 @@ FIELD_1, FIELD_2 = 0x0A, 0x12
 
 # A feature's kind is the tag of the list that it holds.
 NO_KIND, BYTES, FLOAT, INT64 = 0x00, 0x0A, 0x12, 0x1A
-# Not on the wire: stands for a feature list where a kind is asked for.
-STEPS = 0xFF
+# Not on the wire: a feature list, and a bytes list whose content is its one bare value.
+STEPS, ONE_STRING = 0xFF, 0xFE
 KIND_NAMES = {BYTES: "bytes", FLOAT: "float32", INT64: "int64"}
 
 
@@ -42,9 +42,9 @@ def feature_header(tag: int, kind: int, size: int) -> bytes:
 
     The content is a run of numbers, the fields of a bytes list, or the steps of a feature list.
     """
-    header = field_header(FIELD_1, size) if size and kind in (FLOAT, INT64) else b""
-    if kind in KIND_NAMES:
-        header = field_header(kind, len(header) + size) + header
+    header = field_header(FIELD_1, size) if kind == ONE_STRING or (size and kind in (FLOAT, INT64)) else b""
+    if kind not in (STEPS, NO_KIND):
+        header = field_header(BYTES if kind == ONE_STRING else kind, len(header) + size) + header
     return field_header(tag, len(header) + size) + header
 
 

@@ -8,18 +8,22 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tfrcodec.errors import Place
-from tfrcodec.framing.checksum import FOOTER, HEADER, OVERHEAD, payload_checksums, record_header
+from tfrcodec.errors import Place, SchemaError
+from tfrcodec.framing.checksum import FOOTER, HEADER, OVERHEAD, checksum, payload_checksums, record_header
+from tfrcodec.limits import MAX_RECORD_BYTES
 from tfrcodec.spans import (
     PADDING,
     Array,
     Spans,
     as_slice,
+    copy_spans,
     headers_for,
-    join_spans,
     lengths_of,
     offsets_of,
+    padded_buffer,
+    place_spans,
     run_holding,
+    spans_of,
     split_spans,
     windows,
 )
@@ -83,7 +87,44 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
 
 def frame(pieces: Sequence[Spans], lengths: Array, locate: Locator = numbered) -> Block:
     """Return the block whose payloads are the rows of `pieces`, of `lengths` bytes each."""
-    data, bounds = join_spans([headers_for(lengths, record_header), *pieces], lengths + OVERHEAD)
+    block = allocate(lengths, locate)
+    place_spans(block.data, block.bounds[:-1] + HEADER.size, pieces)
+    return seal(block, lengths)
+
+
+def frame_payloads(payloads: Sequence[bytes], locate: Locator = numbered) -> Block:
+    """Frame payloads that are Python objects already, and so cost a Python step each in any case."""
+    if len(payloads) > 32 and len(payloads[0]) < 1024:
+        spans = spans_of(payloads)
+        return frame([spans], spans.lengths, locate)
+    parts, bounds = [], [0]
+    for index, payload in enumerate(payloads):
+        if len(payload) > MAX_RECORD_BYTES:
+            raise _too_long(len(payload), locate(index))
+        parts += record_header(len(payload)), payload, FOOTER.pack(checksum(payload))
+        bounds.append(bounds[-1] + len(payload) + OVERHEAD)
+    parts.append(bytes(PADDING))
+    return Block(np.frombuffer(b"".join(parts), np.uint8), np.array(bounds), locate)
+
+
+def allocate(lengths: Array, locate: Locator) -> Block:
+    """Return a block with room for payloads of `lengths` bytes. Fill them in, then `seal` it."""
+    if len(lengths) and lengths.max() > MAX_RECORD_BYTES:
+        raise _too_long(int(lengths.max()), locate(int(lengths.argmax())))
+    bounds = offsets_of(lengths + OVERHEAD)
+    return Block(padded_buffer(int(bounds[-1])), bounds, locate)
+
+
+def seal(block: Block, lengths: Array) -> Block:
+    """Write the frame around each payload."""
+    data, bounds = block.data, block.bounds
+    copy_spans(data, bounds[:-1], *headers_for(lengths, record_header)[:3])
     checksums = payload_checksums(data, bounds[:-1] + HEADER.size, lengths)
     windows(data, "<u4")[as_slice(bounds[1:] - FOOTER.size)] = checksums
-    return Block(data, bounds, locate)
+    return block
+
+
+def _too_long(length: int, place: Place) -> SchemaError:
+    return SchemaError(
+        f"the record would have {length:,} bytes, and the limit is {MAX_RECORD_BYTES:,}. Split it up.", *place
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def checksum(data: Any) -> int:
     return mask(crc32c(data))
 
 
+@lru_cache(maxsize=2**14)
 def record_header(length: int) -> bytes:
     return HEADER.pack(length, checksum(LENGTH.pack(length)))
 

@@ -1,0 +1,114 @@
+"""Take rows one at a time, and encode many of them at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfrcodec.errors import Misfit, SchemaError
+from tfrcodec.example.cells import Taker, cells_as_runs, short_cuts, take_cell, taker_for
+from tfrcodec.example.encoder import Encoder, block_bytes, encode_block
+from tfrcodec.example.inputs import FLOATS, INTS, natural_spec
+from tfrcodec.example.kinds import widen
+from tfrcodec.example.specs import Spec
+from tfrcodec.framing.block import Block
+
+_CELL_BYTES = 48  # what Python spends on a cell beside its content
+_MOST_CELLS = 2**22  # rows times keys, which laying out spells in full
+_OPEN_KIND_BYTES = 2**25  # how long a feature with only empty lists so far is waited for
+
+
+class RowBuffer:
+    """The cells of the rows since the last block, by feature and then by row."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._start()
+
+    def _start(self) -> None:
+        self.size = 0
+        self._bytes = self._limit = 0
+        self._lanes: dict[str, tuple[dict[type, Taker], dict[int, bytes]]] = {}
+        self._specs: dict[str, Spec | None] = {}
+
+    def add(self, row: Mapping[str, Any]) -> bool:
+        """Take a row, and tell whether it is time for a block. A row that is refused changes nothing."""
+        index, lanes, size = self.size, self._lanes, _CELL_BYTES
+        try:
+            for name, value in row.items():
+                if value is not None:
+                    takers, cells = lanes[name]
+                    cells[index] = cell = takers[type(value)](value)
+                    size += len(cell)
+        except BaseException as error:
+            for name in row.keys() & lanes.keys() if isinstance(row, Mapping) else ():
+                lanes[name][1].pop(index, None)
+            if not isinstance(error, Exception):
+                raise
+            size = -1
+        if size < 0:
+            size = self._add_with_care(row)
+        self.size = index + 1
+        self._bytes += size + _CELL_BYTES * len(row)
+        return self._bytes > self._limit and self._is_full()
+
+    def take_block(self) -> Block:
+        encoder, features = self._encoder, {}
+        for name, (_, cells) in self._lanes.items():
+            spec = encoder.kinds.settled[name] = self._specs[name] or INTS
+            features[name] = cells_as_runs(spec.kind, cells, list(cells.values()), self.size)
+        block = encode_block(self.size, features, encoder.locator(encoder.count))
+        encoder.count += self.size
+        self._start()
+        return block
+
+    def _is_full(self) -> bool:
+        wanted = _OPEN_KIND_BYTES if None in self._specs.values() else block_bytes(self._bytes // self.size)
+        self._limit = min(wanted, self._bytes + self._bytes // 4)
+        return self._bytes >= wanted or self.size * len(self._lanes) > _MOST_CELLS
+
+    def _add_with_care(self, row: Mapping[str, Any]) -> int:
+        """Take a row with a new feature, a rare type or a fault, and return its size."""
+        if not isinstance(row, Mapping):
+            raise TypeError(
+                f"a row is a dict from feature name to value, not a {type(row).__name__}. "
+                "For payloads that are encoded already, use Writer.write_record."
+            )
+        taken = []
+        for name, value in row.items():
+            try:
+                if value is None:
+                    self._encoder.kinds.spec(name)
+                else:
+                    taken.append((name, *self._take(name, value)))
+            except Misfit as misfit:
+                place = self._encoder.locator(self._encoder.count)(self.size)
+                raise SchemaError(misfit.cause, *place, feature=name) from None
+        for name, spec, cells, cell in taken:
+            cells[self.size] = cell
+            self._specs[name] = spec
+            self._lanes[name] = _EMPTY_ONLY if spec is None else short_cuts(spec), cells
+        return sum(len(cell) for *_, cell in taken)
+
+    def _take(self, name: str, value: Any) -> tuple[Spec | None, dict[int, bytes], bytes]:
+        """Return the feature's spec and earlier cells as they must be with this value, and its cell."""
+        cells = self._lanes[name][1] if name in self._lanes else {}
+        spec = self._encoder.kinds.spec(name)
+        if spec is None:
+            spec = before = self._specs.get(name)
+            if before in (None, INTS):
+                spec = widen(before, natural_spec(value))
+            if (before, spec) == (INTS, FLOATS):
+                cells = {row: take_cell(FLOATS, np.frombuffer(cell, np.int64)) for row, cell in cells.items()}
+        return spec, cells, b"" if spec is None else taker_for(spec)(value)
+
+
+def _take_empty(value: list[Any]) -> bytes:
+    if value:
+        raise ValueError
+    return b""
+
+
+_EMPTY_ONLY: dict[type, Taker] = {list: _take_empty}

@@ -1,0 +1,69 @@
+"""A feature's content in many records, ready to be laid out in a block."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrcodec.example.casts import quiet_nans
+from tfrcodec.example.varint import encode_runs
+from tfrcodec.example.wire import FIELD_1, FLOAT, INT64, feature_header, field_header
+from tfrcodec.spans import Array, Spans, headers_for, offsets_of, place_spans
+
+
+class Runs(NamedTuple):
+    """`counts` items of `values` for each of `rows` (None means every row).
+
+    Items are int64 or float32 for those kinds. For the others they are bytes in their wire form.
+    """
+
+    kind: int
+    rows: Array | None
+    counts: Array
+    values: Array
+
+
+def wire_content(kind: int, counts: Array, values: Array) -> Spans:
+    """Return the bytes of each run."""
+    if kind == INT64:
+        return Spans(*encode_runs(values, offsets_of(counts)))
+    if kind == FLOAT:
+        values, counts = quiet_nans(values).view(np.uint8), counts * 4
+    return Spans(values, offsets_of(counts)[:-1], counts)
+
+
+def join_strings(data: Array, offsets: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the size of each bytes list of `counts` strings, and their wire form."""
+    lengths = offsets[1:] - offsets[:-1]
+    return _join(
+        headers_for(lengths, partial(field_header, FIELD_1)), Spans(data, offsets[:-1], lengths), counts
+    )
+
+
+def join_steps(steps: Runs, counts: Array) -> tuple[Array, Array]:
+    """Return the size of each feature list of `counts` steps, and their wire form."""
+    content = wire_content(steps.kind, steps.counts, steps.values)._replace(rows=steps.rows)
+    if steps.rows is None:
+        return _join(
+            headers_for(content.lengths, partial(feature_header, FIELD_1, steps.kind)), content, counts
+        )
+    # A missing step keeps its place, as a Feature with no kind.
+    sizes = np.full(counts.sum(), -1)
+    sizes[steps.rows] = content.lengths
+    headers = headers_for(
+        sizes,
+        lambda size: field_header(FIELD_1, 0) if size < 0 else feature_header(FIELD_1, steps.kind, size),
+    )
+    return _join(headers, content, counts)
+
+
+def _join(headers: Spans, content: Spans, counts: Array) -> tuple[Array, Array]:
+    sizes = headers.lengths.copy()
+    sizes[slice(None) if content.rows is None else content.rows] += content.lengths
+    offsets = offsets_of(sizes)
+    joined = np.empty(offsets[-1], np.uint8)
+    bounds = offsets.take(offsets_of(counts))
+    place_spans(joined, offsets[:-1], [headers, content])
+    return bounds[1:] - bounds[:-1], joined
