@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import io
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeAlias
+
+from tfrcodec.threads import map_ahead
 
 if TYPE_CHECKING:
     from tfrcodec.storage.pending import Pending
+
+_FILES_AHEAD = 8
 
 
 class File:
@@ -22,15 +28,29 @@ class File:
     url: str | None = None
     is_stream = False
     in_tfds_folder = False
+    _advance: Callable[[int], object] | None = None
 
     def __repr__(self) -> str:
         return f"File({self.name!r})"
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         """Give the stored bytes. The file has no buffer, so a read may return less than was asked for."""
+        return self._open() if self._advance is None else _watch(self._open(), self._advance)
+
+    def _open(self) -> AbstractContextManager[Any]:
         raise NotImplementedError
 
-    def read_ranges(self, starts: Iterable[int], sizes: Iterable[int]) -> Sequence[bytes | memoryview]:
+    def watched(self, advance: Callable[[int], object]) -> Self:
+        """Return a copy that calls `advance` with the size of each read."""
+        watched = copy.copy(self)
+        watched._advance = advance
+        return watched
+
+    def preloaded(self) -> File:
+        """Return the file with its first bytes at hand, where fetching them takes a while."""
+        return self
+
+    def read_ranges(self, starts: Iterable[int], sizes: Iterable[int]) -> list[bytes]:
         """Return the stored bytes of each range, in the order given."""
         raise TypeError(f"{self.name} is a stream, which can only be read in order")
 
@@ -42,8 +62,15 @@ class File:
         """Return the file called `name` in the same folder, if it is there."""
         if self.is_stream:
             return None
-        found = self.store.find(self.store.beside(self.location, name))
+        try:
+            found = self.store.find(self.store.beside(self.location, name))
+        except PermissionError:  # how a store answers for an absent file, without the right to list
+            return None
         return found if isinstance(found, File) else None
+
+    def beside(self, name: str) -> str:
+        """Return the path or URL for a new file called `name` in the same folder."""
+        return self.store.address(self.store.beside(self.location, name))
 
     @property
     def base_name(self) -> str:
@@ -60,8 +87,39 @@ class FileObject(File):
         self.file = file
         self.name = name
 
-    def open(self) -> AbstractContextManager[BinaryIO]:
+    def _open(self) -> AbstractContextManager[BinaryIO]:
         return nullcontext(self.file)
+
+
+class _WatchedReader(io.RawIOBase):
+    def __init__(self, raw: Any, advance: Callable[[int], object]) -> None:
+        self._raw, self._advance = raw, advance
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._advance(size := self._raw.readinto(buffer))
+        return size
+
+    def seekable(self) -> bool:
+        return self._raw.seekable()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._raw.seek(offset, whence)
+
+
+@contextmanager
+def _watch(opened: AbstractContextManager[Any], advance: Callable[[int], object]) -> Iterator[Any]:
+    with opened as raw:
+        yield _WatchedReader(raw, advance)
+
+
+def read_ahead(files: Iterable[File]) -> Iterable[File]:
+    """Give `files` in order. Of a list of remote files, the next few are fetched meanwhile."""
+    if not isinstance(files, Sequence) or len(files) < 2 or files[0].url is None:
+        return files
+    return map_ahead(lambda file: file.preloaded(), files, _FILES_AHEAD)
 
 
 class Folder:
@@ -74,8 +132,15 @@ Entry: TypeAlias = File | Folder
 class Store:
     """A tree of files: the local disks, or what is behind a URL."""
 
-    split = staticmethod(os.path.split)
-    join = staticmethod(os.path.join)
+    def split(self, path: str) -> tuple[str, str]:
+        return os.path.split(path)
+
+    def join(self, folder: str, name: str) -> str:
+        return os.path.join(folder, name)
+
+    def address(self, path: str) -> str:
+        """Return what a user would type for `path`, credentials included."""
+        return path
 
     def beside(self, path: str, name: str) -> str:
         return self.join(self.split(path)[0], name)
@@ -98,6 +163,22 @@ class Store:
     def glob(self, pattern: str) -> dict[str, Entry]:
         """Return what `pattern` matches, by path."""
         raise NotImplementedError
+
+    def walk(self, folder: str) -> dict[str, File]:
+        """Return every file under `folder`, by its relative name with forward slashes."""
+        files = {}
+        for name, entry in self.entries(folder).items():
+            if isinstance(entry, File):
+                files[name] = entry
+            elif not self.leads_back(folder, name):
+                files |= {
+                    f"{name}/{inner}": file for inner, file in self.walk(self.join(folder, name)).items()
+                }
+        return files
+
+    def leads_back(self, folder: str, name: str) -> bool:
+        """Tell whether `name` is a link to `folder`, or to a folder on the way to it."""
+        return False
 
     def create(self, path: str, like: File | None = None) -> Pending:
         """Start the file that will replace `path`, no more widely readable than it or `like`."""

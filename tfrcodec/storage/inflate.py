@@ -24,7 +24,7 @@ _STEP = 1 << 20
 _UNPACK = "Decompress it first: a TFRecord file is plain, gzip or zlib."
 _OTHER_FORMATS = {
     b"version http": "a Git LFS pointer, not the data. Fetch it with: git lfs pull",
-    b"\x83\xafp\xd1\r\x88J?": "an ArrayRecord (Riegeli) file, not a TFRecord file. Read it with array_record.",
+    b"\x83\xafp\xd1\r\x88J?": "an ArrayRecord file, not a TFRecord file. Read it with array_record.",
     b"BZh": f"compressed with bzip2. {_UNPACK}",
     b"\xfd7zXZ\x00": f"compressed with xz. {_UNPACK}",
     b"\x28\xb5\x2f\xfd": f"compressed with Zstandard. {_UNPACK}",
@@ -111,7 +111,7 @@ class RecordStream:
         if self.compression:
             self._ready = memoryview(b"")
             self._pieces = _inflate(_Input(raw, head), self.compression)
-        elif not len(head) == file.size < _FIRST_READ:
+        elif len(head) != file.size or len(head) == _FIRST_READ:
             if hasattr(raw, "readinto"):
                 self._raw = raw
             else:
@@ -186,9 +186,11 @@ def _inflate(source: _Input, codec: Codec) -> Iterator[bytes]:
 
 def _fast_member(source: _Input, codec: Codec) -> Generator[bytes, None, int | None]:
     """Yield one member's bytes. Return None at its end, or at trouble the number of bytes given."""
-    from isal import igzip_lib
+    from isal import igzip_lib, isal_zlib
 
-    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP if codec == "gzip" else igzip_lib.DECOMP_ZLIB)
+    inflater = igzip_lib.IgzipDecompressor(
+        igzip_lib.DECOMP_GZIP if codec == "gzip" else igzip_lib.DECOMP_ZLIB
+    )
     given = 0
     step = 1 << 14  # it grows, since what a small member leaves unused is copied
     try:
@@ -201,7 +203,7 @@ def _fast_member(source: _Input, codec: Codec) -> Generator[bytes, None, int | N
             if piece := inflater.decompress(data, _STEP):
                 given += len(piece)
                 yield piece
-    except igzip_lib.IsalError:
+    except isal_zlib.error:  # type: ignore[misc]  # the stubs call it an instance
         return given
     if len(inflater.unused_data) > source.at:
         return given
@@ -225,7 +227,9 @@ def _careful_member(source: _Input, codec: Codec, is_first: bool) -> Iterator[by
                 source.at -= len(data)
                 continue
             if is_first or given:
-                raise StreamDamage(f"the {codec} stream is damaged ({str(error).rpartition(': ')[2]})") from None
+                raise StreamDamage(
+                    f"the {codec} stream is damaged ({str(error).rpartition(': ')[2]})"
+                ) from None
             raise StreamDamage(f"the {codec} stream is followed by damaged or foreign bytes") from None
         given += len(piece)
         yield piece

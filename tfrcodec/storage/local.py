@@ -64,6 +64,12 @@ class LocalStore(Store):
         paths = glob.glob(glob.escape(root) + pattern[len(root) :], recursive=True)
         return {path: _listed(path, absolute(path)) for path in paths}
 
+    def leads_back(self, folder: str, name: str) -> bool:
+        from pathlib import Path
+
+        link = Path(absolute(folder), name)
+        return link.is_symlink() and any(map(link.samefile, link.parents))
+
     def create(self, path: str, like: File | None = None) -> Pending:
         from tfrcodec.storage.pending import create_local
 
@@ -111,7 +117,7 @@ class LocalFile(File):
         self.path = self.location = path
         self.size = size
 
-    def open(self) -> BinaryIO:
+    def _open(self) -> BinaryIO:
         return open(self.path, "rb", 0)
 
     def read_ranges(self, starts: Iterable[int], sizes: Iterable[int]) -> list[bytes]:
@@ -137,7 +143,7 @@ class SpecialFile(File):
         self.name = name
         self.location = path
 
-    def open(self) -> BinaryIO:
+    def _open(self) -> BinaryIO:
         return open(self.location, "rb", 0)
 
 

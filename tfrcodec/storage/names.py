@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 MAX_SHARDS = 1_000_000
 COMPRESSION_BY_SUFFIX: dict[str, Literal["gzip", "zlib"]] = {".gz": "gzip", ".zlib": "zlib"}
 HIDDEN = (".", "_")
+FOLDER_MARKER = ".swap"  # is there while the files of a whole folder are being replaced
 
 _SIDE_SUFFIXES = (".crc", ".json", ".idx", ".index", ".tfindex", ".txt", ".pbtxt", ".md", "_$folder$")
 _SIDE_NAMES = frozenset({"LICENSE", "README", "Thumbs.db", "desktop.ini"})

@@ -92,6 +92,8 @@ class HiddenFile(Pending):
             self.file.close()
 
     def stage(self) -> str:
+        if self._raw.closed:
+            return self.kept_at
         self.file.close()
         try:
             os.fsync(self._raw.fileno())

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from typing import TypeAlias
 
 from tfrcodec.errors import SourceNotFoundError, TFRecordError
 from tfrcodec.storage.files import File, Store
 from tfrcodec.storage.names import Family, Shard, parse_shard
 
-ShardSet = tuple[Store, str, Family]  # the string is the folder
+ShardSet: TypeAlias = tuple[Store, str, Family]  # the string is the folder
+OnMissing: TypeAlias = Callable[[str], object]
 
 
-def missing_shard(store: Store, path: str) -> SourceNotFoundError:
-    return SourceNotFoundError(
-        "this shard is missing. Restore it, or list the shards to read without it.", store.describe(path)
+def refuse_missing(name: str) -> None:
+    raise SourceNotFoundError(
+        "this shard is missing. Restore it, or list the shards to read without it.", name
     )
 
 
-def _group(files: list[File]) -> dict[ShardSet, list[Shard]]:
+def group_shards(files: list[File]) -> dict[ShardSet, list[Shard]]:
     sets: dict[ShardSet, list[Shard]] = {}
     for file in files:
         if "-of-" in file.name:
@@ -28,47 +30,46 @@ def _group(files: list[File]) -> dict[ShardSet, list[Shard]]:
     return sets
 
 
-def check_settled(files: list[File], sets: Iterable[ShardSet] = ()) -> None:
-    """Refuse shards that a write has begun to replace."""
-    for store, folder, family in [*_group(files), *sets]:
-        try:
-            marker = store.find(store.join(folder, family.marker))
-        except OSError:  # a server that only hands out the files that were named
-            continue
-        if marker is not None:
-            raise TFRecordError(
-                "these shards are being replaced, or the write that did so crashed, so some may be old "
-                f"and some new. Wait, or write them again. {family.marker} lists the old and new files.",
-                store.describe(store.join(folder, family.prefix + family.suffix)),
-            )
+def check_settled(store: Store, folder: str, marker: str) -> None:
+    """Refuse files that a write has begun to replace."""
+    path = store.join(folder, marker)
+    try:
+        found = store.find(path)
+    except OSError:  # a server that only hands out the files that were named
+        return
+    if found is not None:
+        raise TFRecordError(
+            "a write is replacing the files that this marker lists, or crashed while it did, so they may "
+            "be incomplete. Wait for it, or write them again.",
+            store.describe(path),
+        )
 
 
-def check_sets(files: list[File], pattern: str = "*") -> None:
-    """Refuse leftovers of another write, and the lack of a shard whose name fits `pattern`."""
-    sets = _group(files)
+def check_sets(files: list[File], on_missing: OnMissing, pattern: str = "*") -> None:
+    """Refuse a mix of writes, and report each absent shard whose name fits `pattern`."""
+    sets = group_shards(files)
     locations = {file.location for file in files} if sets else set()
     for (store, folder, family), shards in sets.items():
-        forms = sorted({f"{int(shard.total)} shards" for shard in shards})
+        check_settled(store, folder, family.marker)
+        forms = [f"{total} shards" for total in sorted({int(shard.total) for shard in shards})]
         if family.plain and store.join(folder, family.plain) in locations:
             forms.append("one file")
-        missing = _first_missing(shards, pattern)
-        if len(forms) > 1 or missing:
-            check_settled([], [(store, folder, family)])
         if len(forms) > 1:
+            one_set = f"{family.prefix}@{int(shards[0].total)}{family.suffix}"
             raise TFRecordError(
-                f"it is there as {' and as '.join(forms)}, probably from different writes. Remove the "
-                f"stale files, or choose one set, as in {family.prefix}@{int(shards[0].total)}{family.suffix}",
+                f"it is there as {' and as '.join(forms)}, probably from different writes. "
+                f"Remove the stale files, or choose one set, as in {one_set}",
                 store.describe(store.join(folder, family.prefix + family.suffix)),
             )
-        if missing:
-            raise missing_shard(store, store.join(folder, missing))
+        for name in _absent(shards):
+            if fnmatchcase(name, pattern):
+                on_missing(store.describe(store.join(folder, name)))
 
 
-def _first_missing(shards: list[Shard], pattern: str) -> str | None:
+def _absent(shards: list[Shard]) -> Iterator[str]:
     family, _, total_text = shards[0]
     total, present = int(total_text), {int(shard.number) for shard in shards}
     first = int(total in present and 0 not in present)  # some tools count from 1
     digits = min(len(shard.number) for shard in shards)
     absent = (index for index in range(first, first + total) if index not in present)
-    names = (family.shard(index, total, digits, len(total_text)) for index in absent)
-    return next((name for name in names if fnmatchcase(name, pattern)), None)
+    return (family.shard(index, total, digits, len(total_text)) for index in absent)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfrcodec.errors import positive_int
 from tfrcodec.framing.block import Block
 from tfrcodec.spans import padded_buffer
 from tfrcodec.storage.files import Folder
@@ -20,6 +21,7 @@ from tfrcodec.storage.names import MAX_SHARDS
 from tfrcodec.storage.pending import Pending
 from tfrcodec.storage.sink import BY_SUFFIX, BlockWriter, Compression, Sink, choose_codec
 from tfrcodec.storage.swap import Target, swap
+from tfrcodec.threads import usable_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -46,16 +48,19 @@ def write_blocks(
     `shard_bytes` bounds a shard's size before compression; a larger record gets a shard of its own.
     """
     for option, value in (("shards", shards), ("shard_bytes", shard_bytes), ("workers", workers)):
-        _check_positive(option, value)
+        if value is not None:
+            positive_int(option, value)
     text, name = as_text(path), display_name(path)
     target = None if text is None else Target.of(text, storage_options)
     if target and target.total is not None:
         if shards not in (None, target.total):
             raise ValueError(f"{name} names {target.total} shards, but shards={shards}")
-        _check_positive("shards", shards := target.total)
+        shards = positive_int("shards", target.total)
     if shards is None and shard_bytes is None:
         options = {"fast_deflate": fast_deflate, "threaded": workers != 1}
-        return _write_file(Sink(path, compression=compression, storage_options=storage_options, **options), blocks)
+        return _write_file(
+            Sink(path, compression=compression, storage_options=storage_options, **options), blocks
+        )
     if target is None:
         raise ValueError("shards need a path, not an open file")
     if shards is not None and shard_bytes is not None:
@@ -74,11 +79,6 @@ def write_blocks(
                 count = spool.count
             parts = _cut_by_count(blocks, count or 0, shards)
         return writer.write(parts, shards or 1)
-
-
-def _check_positive(option: str, value: object) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1):
-        raise ValueError(f"{option} must be a whole number, 1 or more, not {value!r}")
 
 
 def _write_file(sink: Sink, blocks: Iterable[Block]) -> int:
@@ -157,8 +157,6 @@ class _ShardWriter(ExitStack):
     """
 
     def __init__(self, target: Target, codec: Codec | None, fast_deflate: bool, workers: int | None) -> None:
-        from tfrcodec.threads import usable_cores
-
         super().__init__()
         self.target, self.codec, self.fast_deflate = target, codec, fast_deflate
         self.workers = int(workers or min(_DEFAULT_WORKERS, usable_cores()))
@@ -166,6 +164,7 @@ class _ShardWriter(ExitStack):
         self.started: list[Pending] = []
         self.spools: list[_Spool] = []
         self.stopping = False
+        self.count = 0
         self.callback(self._clean_up)
 
     def _clean_up(self) -> None:
@@ -187,7 +186,6 @@ class _ShardWriter(ExitStack):
         self.callback(setattr, self, "stopping", True)
         running: deque[Future[str]] = deque()
         staged: list[str] = []
-        self.count = 0
         for blocks in self._each_shard(parts, at_least):
             if self.codec and self.workers > 1 and not self.fast_deflate:
                 running.append(pool.submit(self._compress, self.spool(blocks)))
@@ -197,7 +195,10 @@ class _ShardWriter(ExitStack):
                 staged.append(running.popleft().result())
         staged += [future.result() for future in running]
         store, folder, family = self.target.store, self.target.folder, self.target.family
-        swap(self.target, [(path, store.join(folder, family.shard(i, len(staged)))) for i, path in enumerate(staged)])
+        swap(
+            self.target,
+            [(path, store.join(folder, family.shard(i, len(staged)))) for i, path in enumerate(staged)],
+        )
         self.started.clear()
         return self.count
 

@@ -105,7 +105,7 @@ class BlockWriter:
         """Write all that is queued, and end the compressed stream."""
         self._wait()
         self._put(None)
-        self._deflater = None
+        self._deflater = None  # a second call adds nothing
         self.stop()
 
     def stop(self) -> None:
@@ -141,7 +141,11 @@ class Sink:
         else:
             if self._target.total is not None:
                 raise ValueError(f"{self.name} names a set of shards, but this writes one file. Use write().")
-            codec = self._prepare_append(self._target, compression) if append else choose_codec(compression, self.name)
+            codec = (
+                self._prepare_append(self._target, compression)
+                if append
+                else choose_codec(compression, self.name)
+            )
             pending = self._target.store.create(self._target.path)
         self._writer = BlockWriter(pending, codec, fast_deflate, threaded)
 
@@ -149,7 +153,9 @@ class Sink:
         old = target.plain()
         self._stamps = [file.stamp() for file in old]
         if not old and target.shards():
-            raise TFRecordError("this is a set of shards, and only a single file can be appended to", self.name)
+            raise TFRecordError(
+                "this is a set of shards, and only a single file can be appended to", self.name
+            )
         if not old or not old[0].size:
             return choose_codec(compression, self.name)
         self.existing = old[0]
@@ -169,6 +175,12 @@ class Sink:
     def flush(self) -> None:
         self._writer.flush()
         self._flushed = True
+
+    def stage(self) -> None:
+        """Do all that is slow or likely to fail, so that `commit` only renames."""
+        self._writer.finish()
+        if self._writer.pending.kept_at is not None:
+            self._writer.pending.stage()
 
     def commit(self) -> None:
         """Make the file appear. If that fails, it is as after `abort`."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tfrcodec.storage.files import File, Store
 from tfrcodec.storage.local import LOCAL, absolute
 from tfrcodec.storage.locations import Destination, StorageOptions, as_text, locate
-from tfrcodec.storage.names import Family, hidden_name, parse_at_count, parse_shard
+from tfrcodec.storage.names import FOLDER_MARKER, Family, hidden_name, parse_at_count, parse_shard
 from tfrcodec.storage.pending import published
 
 
@@ -31,7 +32,9 @@ class Target(NamedTuple):
     def shards(self) -> list[File]:
         entries = self.store.entries(self.folder, self.family.prefix + "-")
         return [
-            file for name, file in sorted(entries.items()) if isinstance(file, File) and self.family.owns(name)
+            file
+            for name, file in sorted(entries.items())
+            if isinstance(file, File) and self.family.owns(name)
         ]
 
     def stale_shards(self) -> list[File]:
@@ -61,15 +64,33 @@ def existing_outputs(path: Destination, storage_options: StorageOptions = None) 
 
 
 def swap(target: Target, staged: list[tuple[str, str]]) -> None:
-    """Move each staged file to its final path, in place of all that is there of `target`'s family.
+    """Move each staged file to its final path, in place of all that is there of `target`'s family."""
+    _swap(
+        target.store,
+        target.folder,
+        target.family.marker,
+        staged,
+        lambda: [file.location for file in target.existing()],
+    )
 
-    The old files step aside before any new one arrives, so even other readers never see a mix.
-    """
-    store, folder = target.store, target.folder
-    marker = store.join(folder, target.family.marker)
+
+def swap_files(store: Store, folder: str, staged: list[tuple[str, str]], old: list[str]) -> None:
+    """Move each staged file to its final path and remove the `old` ones, as one change to `folder`."""
+    _swap(store, folder, FOLDER_MARKER, staged, lambda: old)
+
+
+def _swap(
+    store: Store,
+    folder: str,
+    marker_name: str,
+    staged: list[tuple[str, str]],
+    find_old: Callable[[], list[str]],
+) -> None:
+    """The old files step aside before any new one arrives, so even other readers never see a mix."""
+    marker = store.join(folder, marker_name)
     with store.lock(folder):
         was_marked = store.find(marker) is not None
-        aside = [(old.location, store.join(folder, hidden_name(old.base_name, "old"))) for old in target.existing()]
+        aside = [(old, store.join(folder, hidden_name(store.split(old)[1], "old"))) for old in find_old()]
         cleared = False
         try:
             _write_marker(store, marker, aside, staged)
@@ -90,7 +111,9 @@ def swap(target: Target, staged: list[tuple[str, str]]) -> None:
         store.remove([hidden for _, hidden in aside])
 
 
-def _write_marker(store: Store, path: str, aside: list[tuple[str, str]], staged: list[tuple[str, str]]) -> None:
+def _write_marker(
+    store: Store, path: str, aside: list[tuple[str, str]], staged: list[tuple[str, str]]
+) -> None:
     import json
 
     content = {

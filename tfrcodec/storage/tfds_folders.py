@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-import re
 from typing import Any
 
 from tfrcodec.errors import SourceNotFoundError, TFRecordError
 from tfrcodec.storage.files import Entry, File
-from tfrcodec.storage.shard_sets import check_sets, missing_shard
+from tfrcodec.storage.shard_sets import OnMissing, check_sets
 
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
-def split_files(entries: dict[str, Entry], split: str | None, folder: str) -> list[File] | None:
+def split_files(
+    entries: dict[str, Entry], split: str | None, folder: str, on_missing: OnMissing
+) -> list[File] | None:
     """Return the shards of `split`, or None if the `dataset_info.json` is some other tool's."""
     files = {name: entry for name, entry in sorted(entries.items()) if isinstance(entry, File)}
     info_file = files.get("dataset_info.json")
@@ -42,10 +43,10 @@ def split_files(entries: dict[str, Entry], split: str | None, folder: str) -> li
     if split is None or split not in splits:
         problem = "has several splits" if split is None else f"has no split {split!r}"
         raise TFRecordError(
-            f"this TFDS data set {problem}. Choose one with split= (--split): {', '.join(map(repr, splits))}.",
+            f"this TFDS data set {problem}. Choose one with split= (--split): {[*splits]}",
             folder,
         )
-    chosen = _shards(files, info_file, dataset, splits[split])
+    chosen = _shards(files, info_file, dataset, splits[split], on_missing)
     if not chosen:
         raise SourceNotFoundError(f"the files of split {split!r} are missing", folder)
     for shard in chosen:
@@ -53,18 +54,30 @@ def split_files(entries: dict[str, Entry], split: str | None, folder: str) -> li
     return chosen
 
 
-def _shards(files: dict[str, File], info_file: File, dataset: str, split: dict[str, Any]) -> list[File]:
+def _shards(
+    files: dict[str, File], info_file: File, dataset: str, split: dict[str, Any], on_missing: OnMissing
+) -> list[File]:
     total = len(split.get("shardLengths", []))
     if not total:  # early versions of TFDS did not record them
-        found = [file for name, file in files.items() if name.startswith(f"{dataset}-{split['name']}.tfrecord")]
-        check_sets(found)
+        found = [
+            file for name, file in files.items() if name.startswith(f"{dataset}-{split['name']}.tfrecord")
+        ]
+        check_sets(found, on_missing)
         return found
-    fields = {"DATASET": dataset, "SPLIT": split["name"], "FILEFORMAT": "tfrecord", "NUM_SHARDS": f"{total:05}"}
+    fields = {
+        "DATASET": dataset,
+        "SPLIT": split["name"],
+        "FILEFORMAT": "tfrecord",
+        "NUM_SHARDS": f"{total:05}",
+    }
     template, found = split.get("filepathTemplate") or _DEFAULT_TEMPLATE, []
     for index in range(total):
         fields |= {"SHARD_INDEX": f"{index:05}", "SHARD_X_OF_Y": f"{index:05}-of-{total:05}"}
-        name = re.sub(r"\{(\w+)\}", lambda match: fields.get(match[1], match[0]), template)
-        if name not in files:
-            raise missing_shard(info_file.store, info_file.store.beside(info_file.location, name))
-        found.append(files[name])
+        name = template
+        for field, value in fields.items():
+            name = name.replace(f"{{{field}}}", value)
+        if name in files:
+            found.append(files[name])
+        else:
+            on_missing(info_file.store.describe(info_file.store.beside(info_file.location, name)))
     return found
