@@ -26,9 +26,9 @@ def writing_schema(data: Data) -> dict[str, Any] | None:
     return schema(data.features) if data.is_sequence else None
 
 
-def _native_column(column: Column) -> Any:
+def _native_column(column: Column, packed: bool) -> Any:
     feature, values = column.feature, column.values
-    if feature.kind == "bytes":
+    if packed and feature.kind == "bytes":
         values = tfr.BytesColumn.from_list(values)
     if feature.sequence:
         return tfr.Ragged(values.reshape(-1, *feature.shape), column.offsets // feature.size)
@@ -39,8 +39,9 @@ def _native_column(column: Column) -> Any:
     return values if feature.kind == "bytes" else values.reshape(-1, *feature.shape)
 
 
-def native(columns: Columns) -> dict[str, Any]:
-    return {name: _native_column(column) for name, column in columns.items()}
+def native(columns: Columns, packed: bool = False) -> dict[str, Any]:
+    """The columns as `write` takes them. Bytes stay in lists, as the peers get them, unless `packed`."""
+    return {name: _native_column(column, packed) for name, column in columns.items()}
 
 
 def _flat(values: Any) -> Any:

@@ -9,21 +9,24 @@ from benchmarks.harness import Bench
 from benchmarks.tables import Race, Runs, Table, number, spread
 
 LIMIT = 2.5
-NOTE = "The import statement alone, each time in a new interpreter. Ours includes NumPy's."
+NOTE = """The import statement alone, each time in a new interpreter. `import tfrcodec` puts off its work until
+a name is used, so we time the import of the reader and the writer, which includes NumPy's."""
+STATEMENTS = {"tfrcodec": "from tfrcodec import read, write", "numpy": "import numpy"}
 _SCRIPT = """
 import time
 wall, cpu = time.perf_counter(), time.process_time()
-import {module}
+{statement}
 print([time.perf_counter() - wall, time.process_time() - cpu])
 """
 
 
 def time_import(module: str) -> list[float]:
-    return json.loads(subprocess.check_output([sys.executable, "-c", _SCRIPT.format(module=module)]))
+    script = _SCRIPT.format(statement=STATEMENTS[module])
+    return json.loads(subprocess.check_output([sys.executable, "-c", script]))
 
 
 def tables(bench: Bench) -> Iterator[Table]:
-    race = Race("import", 1, {"tfrcodec": Runs(), "numpy": Runs()})
+    race = Race("import", 1, {module: Runs() for module in STATEMENTS})
     for module in race.runs:
         time_import(module)  # warms the page cache and the bytecode cache
     for _ in range(2 * bench.repeats):

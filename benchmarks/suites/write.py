@@ -14,10 +14,12 @@ from benchmarks.workloads import KINDS
 
 PEER = "TensorFlow"
 ISAL = "tfrcodec with ISA-L"
+PACKED = "tfrcodec, bytes packed"
 NOTE = """`write` from columns beside `tf.io.TFRecordWriter` fed by one message that is filled in place,
-from arrays or from lists, whichever is faster. Both start from NumPy arrays; bytes come as a packed column
-for tfrcodec and as a list for TensorFlow. Our time includes an fsync and an atomic rename; TensorFlow does
-neither, and is not made to sort its keys. On a quarter of each workload."""
+from arrays or from lists, whichever is faster. Both start from the same NumPy arrays and lists of bytes. The
+extra column shows tfrcodec given a `BytesColumn`, as its readers and Arrow give, in place of each list. Our
+time includes an fsync and an atomic rename; TensorFlow does neither, and is not made to sort its keys. On a
+quarter of each workload."""
 GZIP_NOTE = """The same, gzipped, on a tenth of each workload. By default our bytes equal TensorFlow's, so
 both are bound by the same deflate."""
 ISAL_NOTE = "The same with `fast_deflate=True`. The records are the same; the file is different, and larger."
@@ -36,12 +38,16 @@ def writing_job(
     return Job(write, content, before=partial(path.unlink, missing_ok=True))
 
 
-def write_columns(data: Data, path: Path, fast_deflate: bool = False) -> Job:
+def write_columns(data: Data, path: Path, fast_deflate: bool = False, packed: bool = False) -> Job:
     import tfrcodec as tfr
     from benchmarks.contenders import ours
 
-    columns, schema = ours.native(data.columns()), ours.writing_schema(data)
-    return writing_job(path, partial(tfr.write, path, columns, schema, fast_deflate=fast_deflate))
+    columns = data.columns()
+    write = partial(tfr.write, path, schema=ours.writing_schema(data), fast_deflate=fast_deflate)
+    if packed:
+        return writing_job(path, partial(write, ours.native(columns, packed=True)))
+    # A Ragged packs the list that it is given, so making one is part of the timed work.
+    return writing_job(path, lambda: write(ours.native(columns)))
 
 
 def tf_writer(data: Data, path: Path, from_rows: bool = False, via_lists: bool = True) -> Job:
@@ -67,14 +73,20 @@ def best_writer(data: Data, path: Path, from_rows: bool = False) -> Contender:
 def tables(bench: Bench) -> Iterator[Table]:
     folder, races = bench.scratch, []
     for data in bench.workloads(KINDS, share=0.25):
-        ours = Contender(OURS, partial(write_columns, data, folder / "ours"))
-        races.append(bench.race(data.name, data.records, [ours, best_writer(data, folder / "peer")]))
+        contenders = [
+            Contender(OURS, partial(write_columns, data, folder / "ours")),
+            best_writer(data, folder / "peer"),
+        ]
+        if any(feature.kind == "bytes" for feature in data.features.values()):
+            contenders.append(Contender(PACKED, partial(write_columns, data, folder / "packed", packed=True)))
+        races.append(bench.race(data.name, data.records, contenders))
     yield speed_table(
         "Writing columns",
         NOTE,
         races,
         ours=OURS,
         peer=PEER,
+        also=[PACKED],
         mean=8,
         worst=2,
         chart="TensorFlow's best writer",
