@@ -1,0 +1,127 @@
+"""Where each record is and what its checksum was, in 8 bytes a record."""
+
+from __future__ import annotations
+
+import hashlib
+from array import array
+from bisect import bisect_right
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrcodec.spans import Array
+
+_LOW = 2**32 - 1
+_RUN_BITS = 31
+_PROBES = 4
+
+
+class Extents(NamedTuple):
+    """For each of some records: the number of its file, and where its bytes are kept."""
+
+    files: Array
+    positions: Array
+    sizes: Array
+
+
+def probes(count: int) -> Array:
+    """Return the few of a file's `count` records whose checksums are known even from a saved index."""
+    return np.arange(count) if count <= _PROBES else np.arange(_PROBES) * (count - 1) // (_PROBES - 1)
+
+
+class RecordIndex:
+    """Records are numbered across files, and grouped in runs that lie back to back in one file.
+
+    Only the low 32 bits of each record's start are kept. A run ends at a file's end, at damage that
+    was skipped, and at every 2 GiB, so the distance from the run's start supplies the rest.
+    A record's `offset` is in its uncompressed file. Its `position` is where we read it, which
+    differs only for a file that was copied to the spool.
+    """
+
+    def __init__(self) -> None:
+        # `array` grows in place, where joining NumPy arrays would need twice the memory.
+        self._starts = array("I", [0])
+        self._checksums = array("I")
+        self._run_firsts, self._run_files = array("q"), array("q")
+        self._run_offsets, self._run_positions = array("q"), array("q")
+        self._file_firsts = array("q", [0])
+        self._next_offset = -1
+        # For each file, whether all of its checksums are known.
+        self._complete = array("B")
+
+    def __len__(self) -> int:
+        return len(self._checksums)
+
+    def add(self, bounds: Array, checksums: Array, position: int) -> None:
+        """Add the records at the offsets `bounds` to the current file. The first is kept at `position`."""
+        offset, zones = int(bounds[0]), bounds[:-1] >> _RUN_BITS
+        firsts = [0] if zones[0] == zones[-1] else np.unique(zones, return_index=True)[1].tolist()
+        if offset == self._next_offset and zones[0] == self._run_offsets[-1] >> _RUN_BITS:
+            del firsts[0]
+        for first in firsts:
+            self._run_firsts.append(len(self) + first)
+            self._run_files.append(len(self._complete))
+            self._run_offsets.append(int(bounds[first]))
+            self._run_positions.append(int(bounds[first]) - offset + position)
+        self._starts.frombytes((bounds[1:] + (self._starts[-1] - offset)).astype(np.uint32).tobytes())
+        self._checksums.frombytes(checksums.astype(np.uint32).tobytes())
+        self._next_offset = int(bounds[-1])
+
+    def end_file(self, *, complete: bool) -> None:
+        self._file_firsts.append(len(self))
+        self._complete.append(complete)
+        self._next_offset = -1
+
+    def extent(self, record: int) -> tuple[int, int, int]:
+        """Return one record's file, position and size."""
+        run, distance = self._run_and_distance(record)
+        size = (self._starts[record + 1] - self._starts[record]) & _LOW
+        return self._run_files[run], self._run_positions[run] + distance, size
+
+    def extents(self, records: Array) -> Extents:
+        starts, firsts = np.asarray(self._starts), np.asarray(self._run_firsts)
+        runs = firsts[1:].searchsorted(records, "right")
+        low = starts.take(records)
+        positions = np.asarray(self._run_positions).take(runs) + (low - starts.take(firsts.take(runs)))
+        sizes = (starts[1:].take(records) - low).astype(np.int64)
+        return Extents(np.asarray(self._run_files).take(runs), positions, sizes)
+
+    def place(self, record: int) -> tuple[int, int, int]:
+        """Return one record's file, and its number and offset in that file."""
+        run, distance = self._run_and_distance(record)
+        file = self._run_files[run]
+        return file, record - self._file_firsts[file], self._run_offsets[run] + distance
+
+    def agrees(self, record: int, file: int, checksum: int) -> bool:
+        """Tell whether a record still has the checksum that it had, if that is known."""
+        return self._checksums[record] == checksum or not self._complete[file]
+
+    def disagreeing(self, records: Array, files: Array, checksums: Array) -> Array:
+        changed = (np.asarray(self._checksums).take(records) != checksums).nonzero()[0]
+        return records[changed[np.asarray(self._complete).take(files[changed]) != 0]]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(self._complete)
+
+    @cached_property
+    def fingerprints(self) -> tuple[str, str | None]:
+        """Digests of the records in order, whatever their files are called and however they are compressed.
+
+        The first covers all sizes and a few checksums. The second covers all checksums, if all are known.
+        """
+        checksums = np.asarray(self._checksums)
+        layout = hashlib.sha256(np.asarray(self._starts).astype("<u4", copy=False).data)
+        for first, end in pairwise(self._file_firsts):
+            layout.update(checksums.take(first + probes(end - first)).astype("<u4").tobytes())
+        if not self.is_complete:
+            return layout.hexdigest()[:16], None
+        return layout.hexdigest()[:16], hashlib.sha256(checksums.astype("<u4", copy=False).data).hexdigest()[
+            :16
+        ]
+
+    def _run_and_distance(self, record: int) -> tuple[int, int]:
+        run = bisect_right(self._run_firsts, record) - 1
+        return run, (self._starts[record] - self._starts[self._run_firsts[run]]) & _LOW

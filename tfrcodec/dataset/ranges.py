@@ -1,0 +1,61 @@
+"""Read scattered byte ranges from a local file or a URL."""
+
+from __future__ import annotations
+
+import os
+from typing import BinaryIO
+
+import numpy as np
+
+from tfrcodec.dataset.index import Extents
+from tfrcodec.spans import Array, offsets_of
+from tfrcodec.storage import File
+
+_WIDEST_GAP = 4096  # reading this much more costs about as much as one more read
+
+
+def join_near(extents: Extents) -> tuple[Extents, Array]:
+    """Return fewer ranges that cover sorted `extents`, and where each extent starts once they are packed."""
+    files, positions, sizes = extents
+    gaps = positions[1:] - positions[:-1] - sizes[:-1]
+    # A gap is also at most twice its record, which bounds the memory that gaps take.
+    apart = (files[1:] != files[:-1]) | (gaps > np.minimum(2 * sizes[1:], _WIDEST_GAP))
+    firsts = np.append(0, apart.nonzero()[0] + 1)
+    ends = np.append(firsts[1:], len(sizes))
+    starts = positions.take(firsts)
+    lengths = (positions + sizes).take(ends - 1) - starts
+    packed = positions + (offsets_of(lengths)[:-1] - starts).repeat(ends - firsts)
+    return Extents(files.take(firsts), starts, lengths), packed
+
+
+def read_local(path: str, size: int, starts: list[int], targets: list[memoryview]) -> bool:
+    """Fill each target from its start. Return False if the file no longer has its `size`."""
+    # Opening costs a few microseconds, and leaves nothing to share with threads and forks, or to run out of.
+    with open(path, "rb", buffering=0) as file:
+        for start, target in zip(starts, targets):
+            while (got := _read_at(file, target, start)) < len(target):
+                if not got:
+                    return False
+                start, target = start + got, target[got:]
+        return file.seek(0, os.SEEK_END) == size
+
+
+def read_remote(file: File, starts: list[int], targets: list[memoryview]) -> bool:
+    """Fill each target from its start. Return False if the file has too few bytes."""
+    for target, piece in zip(targets, file.read_ranges(starts, list(map(len, targets)))):
+        if len(piece) != len(target):
+            return False
+        target[:] = piece
+    return True
+
+
+if hasattr(os, "preadv"):
+
+    def _read_at(file: BinaryIO, target: memoryview, start: int) -> int:
+        return os.preadv(file.fileno(), (target,), start)
+
+else:
+
+    def _read_at(file: BinaryIO, target: memoryview, start: int) -> int:
+        file.seek(start)
+        return file.readinto(target)  # type: ignore[attr-defined]
