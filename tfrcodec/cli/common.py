@@ -5,14 +5,17 @@ from tfrcodec.cli.options import (
     STANDARD_STREAM,
     ByteSize,
     Reading,
+    columns_option,
     force_option,
     json_option,
     schema_option,
+    seed_option,
     source_options,
     sources_argument,
     subcommand,
+    temp_dir_option,
 )
-from tfrcodec.cli.outputs import check_output, output_options
+from tfrcodec.cli.outputs import check_output, output_options, print_written
 from tfrcodec.cli.terminal import note, print_json, print_table, progress, progress_bar, safe
 from tfrcodec.wording import byte_size, plural
 
@@ -23,6 +26,7 @@ __all__ = [
     "Reading",
     "byte_size",
     "check_output",
+    "columns_option",
     "force_option",
     "json_option",
     "note",
@@ -30,11 +34,14 @@ __all__ = [
     "plural",
     "print_json",
     "print_table",
+    "print_written",
     "progress",
     "progress_bar",
     "safe",
     "schema_option",
+    "seed_option",
     "source_options",
     "sources_argument",
     "subcommand",
+    "temp_dir_option",
 ]

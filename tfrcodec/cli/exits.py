@@ -16,11 +16,19 @@ import click
 
 from tfrcodec.cli.terminal import note, safe
 from tfrcodec.errors import MissingExtraError, SourceNotFoundError
+from tfrcodec.framing.losses import DataLossWarning
 
 SUCCESS, BAD_DATA, BAD_USAGE = 0, 1, 2
 # What a shell reports for a program that SIGINT, SIGPIPE or SIGTERM ended.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 
+# The library's errors give their fix in Python's terms.
+_IN_THE_SHELL = {
+    'on_corrupt="skip"': "--skip-corrupt",
+    "with columns=": "with --columns",
+    "with split= (--split)": "with --split",
+    "Use read_records to get each payload as bytes": "`tfrcodec head` shows what the payloads hold",
+}
 _DEBUG_VARIABLE = "TFRCODEC_TRACEBACK"
 
 
@@ -38,8 +46,9 @@ def run_guarded(run: Callable[[], None]) -> int:
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
-        error.message = _safe_lines(error.message)
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        note(_safe_lines(shown.getvalue().rstrip()))
         return error.exit_code
     except BrokenPipeError:
         _discard_output()
@@ -64,7 +73,10 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, ValueError | OSError):
-        return str(error)
+        message = str(error)
+        for python, shell in _IN_THE_SHELL.items():
+            message = message.replace(python, shell)
+        return message
     if isinstance(error, MemoryError):
         return "there is not enough memory."
     return f"{type(error).__name__}: {error} (set {_DEBUG_VARIABLE}=1 to see where this arose)"
@@ -86,6 +98,7 @@ def _plain_warnings() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.showwarning = show
+        warnings.simplefilter("always", DataLossWarning)
         yield
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import functools
 import json
 import re
@@ -26,6 +27,12 @@ def subcommand(name: str, *examples: str) -> Callable[[Callback], click.Command]
     """Like `click.command`, with `examples` (whole command lines) at the end of the help."""
     # \b keeps click from wrapping the lines.
     return click.command(name, epilog="\n".join(["\b", "Examples:", *(f"  {line}" for line in examples)]))
+
+
+def add_options(options: Sequence[Callable[[Callback], Callback]], callback: Callback) -> Callback:
+    for option in reversed(options):
+        callback = option(callback)
+    return callback
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ def source_options(*, skip_corrupt: bool = True, workers: bool = True) -> Callab
             return callback(reading=reading, **given)
 
         options = [_SPLIT, _STORAGE_OPTION, *[_WORKERS] * workers, *[_SKIP_CORRUPT] * skip_corrupt]
-        return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), bundled)
+        return add_options(options, bundled)
 
     return decorate
 
@@ -91,9 +98,19 @@ def _storage_options(_context: click.Context, _option: click.Parameter, pairs: S
 def _schema(_context: click.Context, _option: click.Parameter, path: str | None) -> Schema | None:
     if path is None:
         return None
-    from tfrcodec.example.schema_files import load_schema
+    from tfrcodec.schema_files import load_schema
 
     return load_schema(path)
+
+
+def names_option(flag: str, help: str) -> Callable[[Callback], Callback]:
+    """An option that takes feature names, with commas or repeated. The command gets a list, or None."""
+
+    def names(_context: click.Context, _option: click.Parameter, lists: Sequence[str]) -> list[str] | None:
+        # Read as CSV, so that a name with a comma can be given in double quotes.
+        return [name for row in csv.reader(lists, skipinitialspace=True) for name in row] or None
+
+    return click.option(flag, multiple=True, metavar="A,B", callback=names, help=help)
 
 
 class ByteSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -130,4 +147,18 @@ schema_option = click.option(
     type=click.Path(exists=True, dir_okay=False),
     callback=_schema,
     help="A schema file, as `tfrcodec schema --json` prints it.",
+)
+columns_option = names_option("--columns", "Only these features.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0),
+    metavar="N",
+    default=0,
+    show_default=True,
+    help="The same seed gives the same result.",
+)
+temp_dir_option = click.option(
+    "--temp-dir",
+    type=click.Path(exists=True, file_okay=False),
+    help="Where records wait on disk. By default that is beside the output.",
 )

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfrcodec.cli.options import ByteSize, Callback
+from tfrcodec.cli.options import STANDARD_STREAM, ByteSize, Callback, add_options
+from tfrcodec.cli.terminal import print_json, safe
+from tfrcodec.wording import plural
 
 if TYPE_CHECKING:
     from tfrcodec.storage import File, StorageOptions
 
-_OPTIONS = [
+_COMPRESSION_OPTIONS = [
     click.option(
         "--compression",
-        type=click.Choice(["none", "gzip", "zlib"]),
+        type=click.Choice(["none", "gzip", "zlib"], case_sensitive=False),
         help="How to compress the records. By default the suffix decides: .gz or .zlib.",
     ),
+    click.option("--fast-deflate", is_flag=True, help="Compress faster, to other bytes than TensorFlow's."),
+]
+_SHARD_OPTIONS = [
     click.option("--shards", type=click.IntRange(1, 99_999), metavar="N", help="Write this many files."),
     click.option("--shard-size", type=ByteSize(), help="Start a new file at about this size, such as 200MB."),
-    click.option("--fast-deflate", is_flag=True, help="Compress faster, to other bytes than TensorFlow's."),
 ]
 
 
@@ -31,10 +35,15 @@ def output_options(callback: Callback) -> Callback:
 
     The command gets one `writing: dict`, which holds the keywords of `write_blocks` that the user set.
     """
+    return add_options(_SHARD_OPTIONS, compression_options(callback))
+
+
+def compression_options(callback: Callback) -> Callback:
+    """Like `output_options`, for a command that writes no shards."""
 
     @functools.wraps(callback)
     def bundled(
-        compression: str | None, shards: int, shard_size: int, fast_deflate: bool, **given: Any
+        compression: str | None, fast_deflate: bool, shards: int = 0, shard_size: int = 0, **given: Any
     ) -> Any:
         if shards and shard_size:
             raise click.UsageError("give --shards or --shard-size, not both.")
@@ -44,7 +53,15 @@ def output_options(callback: Callback) -> Callback:
             writing["compression"] = None if compression == "none" else compression
         return callback(writing=writing, **given)
 
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), bundled)
+    return add_options(_COMPRESSION_OPTIONS, bundled)
+
+
+def print_written(counts: Mapping[str, int], as_json: bool) -> None:
+    """Print how many records went to each output."""
+    if as_json:
+        return print_json({"records": sum(counts.values()), "outputs": counts})
+    for name, count in counts.items():
+        print(f"Wrote {plural(count, 'record')} to {safe(name)}")
 
 
 def check_output(
@@ -53,6 +70,8 @@ def check_output(
     """Refuse an output that would replace one of `inputs`, or, without `force`, anything at all."""
     from tfrcodec.storage import display_name, existing_outputs
 
+    if path in (STANDARD_STREAM, ""):
+        raise click.UsageError("the output needs a file name.")
     if os.path.isdir(path):
         raise click.UsageError(f"{display_name(path)} is a folder. Give the output a file name.")
     existing = existing_outputs(path, storage_options)
