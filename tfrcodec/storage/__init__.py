@@ -6,7 +6,7 @@ from tfrcodec.storage.locations import Destination, StorageOptions, display_name
 from tfrcodec.storage.pending import atomic_file
 from tfrcodec.storage.shards import write_blocks
 from tfrcodec.storage.sink import BY_SUFFIX, Compression, Sink
-from tfrcodec.storage.sources import Source, resolve, walk
+from tfrcodec.storage.sources import Source, resolve
 from tfrcodec.storage.swap import existing_outputs, swap_files
 
 __all__ = [
@@ -29,6 +29,5 @@ __all__ = [
     "read_ahead",
     "resolve",
     "swap_files",
-    "walk",
     "write_blocks",
 ]

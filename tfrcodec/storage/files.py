@@ -58,6 +58,10 @@ class File:
         """Return a text that changes when the file does."""
         raise TypeError(f"{self.name} is a stream, which can only be read once")
 
+    def identity(self) -> object:
+        """Return a value that two names of one file share."""
+        return self.url
+
     def sibling(self, name: str) -> File | None:
         """Return the file called `name` in the same folder, if it is there."""
         if self.is_stream:
@@ -89,6 +93,17 @@ class FileObject(File):
 
     def _open(self) -> AbstractContextManager[BinaryIO]:
         return nullcontext(self.file)
+
+    def identity(self) -> object:
+        try:
+            return inode_of(self.file.fileno())
+        except (AttributeError, OSError):  # it is no file of the system's
+            return id(self.file)
+
+
+def inode_of(path: str | int) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
 
 
 class _WatchedReader(io.RawIOBase):
@@ -163,22 +178,6 @@ class Store:
     def glob(self, pattern: str) -> dict[str, Entry]:
         """Return what `pattern` matches, by path."""
         raise NotImplementedError
-
-    def walk(self, folder: str) -> dict[str, File]:
-        """Return every file under `folder`, by its relative name with forward slashes."""
-        files = {}
-        for name, entry in self.entries(folder).items():
-            if isinstance(entry, File):
-                files[name] = entry
-            elif not self.leads_back(folder, name):
-                files |= {
-                    f"{name}/{inner}": file for inner, file in self.walk(self.join(folder, name)).items()
-                }
-        return files
-
-    def leads_back(self, folder: str, name: str) -> bool:
-        """Tell whether `name` is a link to `folder`, or to a folder on the way to it."""
-        return False
 
     def create(self, path: str, like: File | None = None) -> Pending:
         """Start the file that will replace `path`, no more widely readable than it or `like`."""

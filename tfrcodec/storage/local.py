@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO
 
-from tfrcodec.storage.files import Entry, File, Folder, Store
+from tfrcodec.storage.files import Entry, File, Folder, Store, inode_of
 
 if TYPE_CHECKING:
     from tfrcodec.storage.pending import Pending
@@ -63,12 +63,6 @@ class LocalStore(Store):
             root = os.path.dirname(root)
         paths = glob.glob(glob.escape(root) + pattern[len(root) :], recursive=True)
         return {path: _listed(path, absolute(path)) for path in paths}
-
-    def leads_back(self, folder: str, name: str) -> bool:
-        from pathlib import Path
-
-        link = Path(absolute(folder), name)
-        return link.is_symlink() and any(map(link.samefile, link.parents))
 
     def create(self, path: str, like: File | None = None) -> Pending:
         from tfrcodec.storage.pending import create_local
@@ -128,6 +122,9 @@ class LocalFile(File):
                 pieces.append(file.read(size))
         return pieces
 
+    def identity(self) -> object:
+        return inode_of(self.path)
+
     def stamp(self) -> str:
         status = os.stat(self.path)
         return f"{status.st_size}-{status.st_mtime_ns}"
@@ -145,6 +142,9 @@ class SpecialFile(File):
 
     def _open(self) -> BinaryIO:
         return open(self.location, "rb", 0)
+
+    def identity(self) -> object:
+        return inode_of(self.location)
 
 
 def _entry(name: str, path: str, status: os.stat_result) -> Entry:

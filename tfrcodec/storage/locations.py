@@ -34,7 +34,8 @@ def as_text(path: Any) -> str | None:
 
 def without_credentials(url: str) -> str:
     """Return `url` without its user and password and, on the web, without its query."""
-    url = re.sub(r"(?<=://)(?:[^/]*|[^/:@]*:(?![0-9]*/)[^@]*)@", "", url)
+    # A password may hold a slash, but a port before one is no password.
+    url = re.sub(r"(?<=://)(?:[^/?#]*|[^/:@]*:(?!:|[0-9]*[/?])[^@]*)@", "", url)
     return re.sub(r"(?i)(https?://[^?#]*)[?#].*", r"\1", url)
 
 

@@ -88,8 +88,10 @@ class HiddenFile(Pending):
                 os.posix_fadvise(self._raw.fileno(), start, size, os.POSIX_FADV_DONTNEED)
 
     def close(self) -> None:
-        with self._raw:
+        try:
             self.file.close()
+        finally:
+            self._raw.close()
 
     def stage(self) -> str:
         if self._raw.closed:

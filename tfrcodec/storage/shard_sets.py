@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from tfrcodec.errors import SourceNotFoundError, TFRecordError
-from tfrcodec.storage.files import File, Store
-from tfrcodec.storage.names import Family, Shard, parse_shard
+from tfrcodec.storage.files import Entry, File, Store
+from tfrcodec.storage.names import FOLDER_MARKER, Family, Shard, parse_shard
 
 ShardSet: TypeAlias = tuple[Store, str, Family]  # the string is the folder
 OnMissing: TypeAlias = Callable[[str], object]
@@ -32,17 +32,39 @@ def group_shards(files: list[File]) -> dict[ShardSet, list[Shard]]:
 
 def check_settled(store: Store, folder: str, marker: str) -> None:
     """Refuse files that a write has begun to replace."""
-    path = store.join(folder, marker)
     try:
-        found = store.find(path)
+        found = store.find(store.join(folder, marker))
     except OSError:  # a server that only hands out the files that were named
         return
-    if found is not None:
-        raise TFRecordError(
-            "a write is replacing the files that this marker lists, or crashed while it did, so they may "
-            "be incomplete. Wait for it, or write them again.",
-            store.describe(path),
-        )
+    if isinstance(found, File):
+        raise _unsettled(found)
+
+
+def check_markers(entries: dict[str, Entry], pattern: str = "*") -> None:
+    """Refuse a folder in which a write has begun to replace files whose names fit `pattern`."""
+    for name, marker in entries.items():
+        is_marker = name.startswith(".") and name.endswith(FOLDER_MARKER)
+        if is_marker and isinstance(marker, File) and _concerns(marker, pattern):
+            raise _unsettled(marker)
+
+
+def _concerns(marker: File, pattern: str) -> bool:
+    import json
+
+    try:
+        with marker.open() as file:
+            listed = json.loads(file.read())
+        return any(fnmatchcase(name, pattern) for name in [*listed["old"], *listed["new"]])
+    except (OSError, ValueError, KeyError, TypeError):
+        return True
+
+
+def _unsettled(marker: File) -> TFRecordError:
+    return TFRecordError(
+        "a write is replacing the files that this marker lists, or crashed while it did, so they may "
+        "be incomplete. Wait for it, or write them again.",
+        marker.name,
+    )
 
 
 def check_sets(files: list[File], on_missing: OnMissing, pattern: str = "*") -> None:

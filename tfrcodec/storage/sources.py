@@ -8,10 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from tfrcodec.errors import SourceNotFoundError, TFRecordError
-from tfrcodec.storage.files import Entry, File, FileObject, Folder, Store
+from tfrcodec.storage.files import Entry, File, FileObject, Store
 from tfrcodec.storage.locations import StorageOptions, as_text, check_binary, display_name, is_url, locate
-from tfrcodec.storage.names import FOLDER_MARKER, HIDDEN, MAX_SHARDS, Family, is_side_file, parse_at_count
-from tfrcodec.storage.shard_sets import OnMissing, check_sets, check_settled, group_shards, refuse_missing
+from tfrcodec.storage.names import HIDDEN, MAX_SHARDS, Family, is_side_file, parse_at_count
+from tfrcodec.storage.shard_sets import (
+    OnMissing,
+    check_markers,
+    check_sets,
+    check_settled,
+    group_shards,
+    refuse_missing,
+)
 from tfrcodec.threads import map_ahead
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | File | Iterable["Source"]
@@ -49,12 +56,6 @@ def resolve(
             other.name,
         )
     return files
-
-
-def walk(folder: str | os.PathLike[str], storage_options: StorageOptions = None) -> dict[str, File] | None:
-    """Return every file under `folder`, side files too, by sorted relative name; None if it is no folder."""
-    store, path = locate(os.fspath(folder), storage_options)
-    return dict(sorted(store.walk(path).items())) if isinstance(store.find(path), Folder) else None
 
 
 def _flatten(source: Any) -> Iterator[str | File]:
@@ -118,9 +119,7 @@ class _Search(NamedTuple):
 
     def folder(self, store: Store, path: str) -> list[File]:
         entries = store.entries(path)
-        for name in entries:
-            if name.startswith(".") and name.endswith(FOLDER_MARKER):
-                check_settled(store, path, name)
+        check_markers(entries)
         if "dataset_info.json" in entries:
             from tfrcodec.storage.tfds_folders import split_files
 
@@ -151,9 +150,9 @@ class _Search(NamedTuple):
             elif not is_side_file(name) or is_side_file(last):
                 files.append(entry)
                 file_folders.add(folder)
+        for folder in file_folders or [store.split(pattern)[0]]:
+            check_markers(_entries_if_listable(store, folder, "."), last)
         if files:
-            for folder in file_folders:
-                check_settled(store, folder, FOLDER_MARKER)
             check_sets(files, self.on_missing, last)
             return files
         if not folders:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -74,9 +75,11 @@ def swap(target: Target, staged: list[tuple[str, str]]) -> None:
     )
 
 
-def swap_files(store: Store, folder: str, staged: list[tuple[str, str]], old: list[str]) -> None:
+def swap_files(
+    store: Store, folder: str, staged: list[tuple[str, str]], old: list[str] | Callable[[], list[str]]
+) -> None:
     """Move each staged file to its final path and remove the `old` ones, as one change to `folder`."""
-    _swap(store, folder, FOLDER_MARKER, staged, lambda: old)
+    _swap(store, folder, FOLDER_MARKER, staged, old if callable(old) else lambda: old)
 
 
 def _swap(
@@ -93,7 +96,8 @@ def _swap(
         aside = [(old, store.join(folder, hidden_name(store.split(old)[1], "old"))) for old in find_old()]
         cleared = False
         try:
-            _write_marker(store, marker, aside, staged)
+            if not was_marked:  # an earlier crash's marker knows where the last whole set is
+                _write_marker(store, marker, aside, staged)
             store.sync(folder)
             store.rename(aside)
             cleared = True
@@ -108,7 +112,10 @@ def _swap(
             except Exception:
                 error.add_note(f"The old files could not be put back. {store.describe(marker)} lists them.")
             raise
+    try:
         store.remove([hidden for _, hidden in aside])
+    except OSError as error:
+        warnings.warn(f"The write is done, but old files remain under hidden names: {error}", stacklevel=2)
 
 
 def _write_marker(
@@ -116,10 +123,11 @@ def _write_marker(
 ) -> None:
     import json
 
+    folder = store.join(store.split(path)[0], "")
     content = {
         "version": 1,
-        "old": {store.split(old)[1]: store.split(hidden)[1] for old, hidden in aside},
-        "new": {store.split(final)[1]: store.split(hidden)[1] for hidden, final in staged},
+        "old": {store.split(old)[1]: hidden.removeprefix(folder) for old, hidden in aside},
+        "new": {store.split(final)[1]: hidden.removeprefix(folder) for hidden, final in staged},
     }
     with published(store.create(path)) as file:
         file.write(json.dumps(content, indent=1).encode())
