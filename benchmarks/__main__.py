@@ -24,7 +24,7 @@ ROOT = Path(__file__).parent.parent
 @click.option(
     "--file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Measure on a TFRecord file of your own, in place of the workloads.",
+    help="A TFRecord file of your own, in place of the workloads. Default suites: read and write.",
 )
 @click.option(
     "--cache",
@@ -51,6 +51,14 @@ def main(
         raise click.UsageError("--publish replaces whole tables, so it cannot go with --workload or --file.")
     if chosen and file:
         raise click.UsageError("--file takes the place of the workloads, so it cannot go with --workload.")
+    if file:
+        from benchmarks import own_file
+
+        try:
+            own_file.check(file)
+        except ValueError as error:
+            raise click.ClickException(str(error)) from None
+        chosen_suites = chosen_suites or ("read", "write")
     measured, failed = [], []
     with Bench(cache, scale=scale, repeats=repeats, chosen=chosen, file=file) as bench:
         for name in chosen_suites or suites.names():

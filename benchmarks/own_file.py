@@ -1,6 +1,7 @@
 """A user's own file as a workload."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ _FULL_SIZE = 100_000_000  # bytes, like the generated workloads
 _BATCH_BYTES = 8_000_000
 
 
-def _feature(name: str, column: Any, is_sequence: bool) -> Feature:
+def _feature(name: str, column: Any) -> Feature:
     is_ragged = isinstance(column, tfr.Ragged)
+    is_sequence = is_ragged and column.is_sequence
     values = column.values if is_ragged else column
     if is_sequence and not isinstance(values, np.ndarray):
         raise ValueError(f"Feature list {name!r}: --file needs steps that are numbers of one fixed size.")
@@ -27,8 +29,20 @@ def _feature(name: str, column: Any, is_sequence: bool) -> Feature:
     return Feature(kind, math.prod(values.shape[1:]), sequence=is_sequence)
 
 
+def _features(columns: Mapping[str, Any]) -> dict[str, Feature]:
+    return {name: _feature(name, column) for name, column in columns.items()}
+
+
 def _columns(path: Path, features: Features) -> Columns:
     return ours.neutral(tfr.read(path), features)
+
+
+def check(file: Path) -> None:
+    """Raise `ValueError` if the first records show that the peers could not be given this file."""
+    batch = next(iter(tfr.read_batches([file])), None)
+    if not batch:
+        raise ValueError(f"{file} holds no features to measure.")
+    _features(batch)
 
 
 def describe(file: Path, share: float, keep_gzip: bool, scratch: Path) -> Data:
@@ -42,13 +56,7 @@ def describe(file: Path, share: float, keep_gzip: bool, scratch: Path) -> Data:
             records, size = records + 1, size + len(payload) + 16
             if size >= _FULL_SIZE * share:
                 break
-    schema = tfr.infer_schema(copy)
-    if not schema:
-        raise ValueError(f"{file} holds no features to measure.")
-    features = {
-        name: _feature(name, column, isinstance(schema[name], tfr.Sequence))
-        for name, column in tfr.read(copy).items()
-    }
+    features = _features(tfr.read(copy))
     batch_size = min(1024, max(1, _BATCH_BYTES * records // size))
     columns = partial(_columns, copy, features)
     return Data(file.name, [str(copy)], records, features, columns, compression, batch_size)

@@ -63,6 +63,19 @@ def tuned(
     return parsed.prefetch(tf.data.AUTOTUNE)
 
 
+def graph_loop(iterator: Any) -> Any:
+    """A traced function that takes every batch of an iterator like this one, with no Python between them."""
+
+    @tf.function
+    def count_batches(batches: Any) -> Any:
+        count = tf.constant(0)
+        for _ in batches:
+            count += 1
+        return count
+
+    return count_batches.get_concrete_function(iterator)
+
+
 def _neutral_column(feature: Feature, value: Any) -> Column:
     if feature.sequence:
         steps = tf.RaggedTensor.from_tensor(*value)

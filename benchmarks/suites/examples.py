@@ -13,7 +13,7 @@ from benchmarks.workloads import KINDS
 
 LITE, TFRECORD = "tfrecord-lite", "tfrecord"
 NOTE = """`read_examples` with no schema, one dict for each record, beside `tfrecord-lite` (C++) and
-`tfrecord`. Neither peer verifies checksums, and `tfrecord-lite` reads no SequenceExample. On a twentieth of
+`tfrecord`. Neither peer verifies checksums, and `tfrecord-lite` reads no SequenceExample. On a tenth of
 each workload."""
 
 
@@ -41,7 +41,7 @@ def tfrecord_rows(data: Data) -> Job:
 
 def tables(bench: Bench) -> Iterator[Table]:
     races = []
-    for data in bench.workloads([*KINDS, "shuffled-keys"], share=0.05):
+    for data in bench.workloads([*KINDS, "shuffled-keys"], share=0.1):
         if data.is_sequence or data.compression:
             continue
         contenders = [

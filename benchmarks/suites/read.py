@@ -12,11 +12,13 @@ from benchmarks.harness import OURS, TENSORFLOW, Bench, Contender, Job
 from benchmarks.tables import Table, speed_table
 from benchmarks.workloads import WORKLOADS
 
-TUNED = "tuned tf.data"
+TUNED, IN_GRAPH = "tuned tf.data", "tf.data in a graph"
 NOTE = """`read_batches` beside `TFRecordDataset`, batched before `parse_example`, with a parallel map and
 prefetch on all cores. Both verify checksums. For each workload tf.data gets the fastest of several
 settings: buffer size, automatic or fixed parallelism, ragged or sparse output, and files read in parallel.
-Its pipeline and iterator are built before the clock starts, and its tensors are not converted to NumPy."""
+Its pipeline and iterator are built before the clock starts, and its tensors are not converted to NumPy.
+Both hand each batch to a Python loop. That costs tf.data much on small batches, so those workloads also
+show it consumed inside a `tf.function`."""
 
 
 def read_batches(data: Data) -> Job:
@@ -31,14 +33,17 @@ def read_batches(data: Data) -> Job:
     )
 
 
-def tf_data(data: Data, **settings: Any) -> Job:
+def tf_data(data: Data, in_graph: bool = False, **settings: Any) -> Job:
     from benchmarks.contenders import tensorflow
 
     dataset = tensorflow.tuned(data, **settings)
     # Making an iterator optimises the graph: a fixed cost that long runs do not feel, so it is not timed.
     ready = deque(maxlen=1)
+    consume = partial(deque, maxlen=0)
+    if in_graph:
+        consume = tensorflow.graph_loop(iter(dataset))
     return Job(
-        lambda: deque(ready[0], 0),
+        lambda: consume(ready[0]),
         lambda: digest(tensorflow.neutral(batch, data.features) for batch in dataset),
         before=lambda: ready.append(iter(dataset)),
     )
@@ -58,8 +63,15 @@ def tuned_settings(data: Data) -> list[dict[str, Any]]:
 def tables(bench: Bench) -> Iterator[Table]:
     races = []
     for data in bench.workloads(WORKLOADS):
-        peer = Contender(TUNED, partial(tf_data, data), TENSORFLOW, tuned_settings(data))
-        races.append(
-            bench.race(data.name, data.records, [Contender(OURS, partial(read_batches, data)), peer])
-        )
-    yield speed_table("Reading batches", NOTE, races, ours=OURS, peer=TUNED, mean=3, worst=2, chart=TUNED)
+        contenders = [
+            Contender(OURS, partial(read_batches, data)),
+            Contender(TUNED, partial(tf_data, data), TENSORFLOW, tuned_settings(data)),
+        ]
+        if data.batch_size <= 32:
+            contenders.append(
+                Contender(IN_GRAPH, partial(tf_data, data, True), TENSORFLOW, tuned_settings(data))
+            )
+        races.append(bench.race(data.name, data.records, contenders))
+    yield speed_table(
+        "Reading batches", NOTE, races, ours=OURS, peer=TUNED, also=[IN_GRAPH], mean=3, worst=2, chart=TUNED
+    )
