@@ -12,7 +12,7 @@ from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from, wanted_keys
 from tfrcodec.example.parse import parse_block
 from tfrcodec.example.rows import MixedSteps, rows_of, untyped_rows
-from tfrcodec.example.specs import Image, Schema, Spec
+from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.framing.block import Block
 from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
@@ -22,7 +22,6 @@ Decoded: TypeAlias = tuple[int, Columns]
 Result = TypeVar("Result")
 
 _SAMPLE_BYTES = 2**24
-_IMAGES_AT_ONCE = 32  # decoded, a block of images could be a thousand times its size
 
 
 def read(
@@ -39,8 +38,6 @@ def read(
     files = resolve(source, split, storage_options)
     schema = known_schema(files, schema)
     blocks = read_blocks(files, on_corrupt)
-    if schema is not None:
-        blocks = _pieces(blocks, schema)  # type: ignore[assignment]
     return decode_all(blocks, schema, column_names(columns), _name(files), workers)
 
 
@@ -148,7 +145,9 @@ def infer_schema(
     files = resolve(source, split, storage_options)
     if (declared := known_schema(files, None)) is not None:
         return dict(declared)
-    return infer_from(map_ahead(parse_block, read_blocks(files, on_corrupt), workers)).schema()
+    return infer_from(
+        map_ahead(parse_block, read_blocks(files, on_corrupt), workers, one_thread=True)
+    ).schema()
 
 
 def decoder_for(
@@ -170,14 +169,17 @@ def decoder_for(
         if not sample:
             raise
         blocks = _failing(error)
-    inference = infer_from(map_ahead(partial(parse_block, wanted=wanted_keys(names)), sample))
+    inference = infer_from(map(partial(parse_block, wanted=wanted_keys(names)), sample))
     return Decoder.inferred(inference, names, _name(files), sampled=sampled), chain(_drain(sample), blocks)
 
 
 def decode_blocks(decoder: Decoder, blocks: Iterable[Block], workers: int | None = None) -> Iterator[Decoded]:
     """Yield the size and the columns of each block. The records before a misfit come before its error."""
     return _map_blocks(
-        lambda block: (len(block), decoder.decode(block)), _pieces(blocks, decoder.schema), workers
+        lambda block: (len(block), decoder.decode(block)),
+        decoder.pieces(blocks),
+        workers,
+        not decoder.has_images,
     )
 
 
@@ -231,13 +233,6 @@ def _name(files: list[File]) -> str | None:
     return files[0].name if len(files) == 1 else None
 
 
-def _pieces(blocks: Iterable[Block], schema: Schema) -> Iterator[Block]:
-    if not any(isinstance(getattr(spec, "spec", spec), Image) for spec in schema.values()):
-        return iter(blocks)
-    step = _IMAGES_AT_ONCE
-    return (block.slice(start, start + step) for block in blocks for start in range(0, len(block), step))
-
-
 def _failing(error: Exception) -> Iterator[Block]:
     raise error
     yield
@@ -258,7 +253,7 @@ def _untyped_rows(block: Block) -> Iterable[Row]:
 
 
 def _map_blocks(
-    decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None
+    decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None, one_thread: bool = True
 ) -> Generator[Result, None, None]:
     """Map `decode` over blocks. Of a block that does not fit, the records before the first misfit come out."""
 
@@ -272,7 +267,7 @@ def _map_blocks(
                 block = block.slice(0, next((i for i in range(len(block)) if block.locate(i) == place), 0))
         return [], failure
 
-    for results, failure in map_ahead(decode_what_fits, blocks, workers):
+    for results, failure in map_ahead(decode_what_fits, blocks, workers, one_thread=one_thread):
         yield from results
         if failure:
             raise failure

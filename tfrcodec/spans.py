@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,6 +31,17 @@ class Spans(NamedTuple):
     rows: Array | None = None
 
 
+def _keep_freed_blocks() -> None:
+    """glibc gives large freed buffers back to the system, and faulting them in again costs more than decoding.
+
+    It stops doing so for sizes below the largest, up to 32 MB, that it has seen freed. The pages are never touched.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+_keep_freed_blocks()
+
+
 def padded_buffer(size: int) -> Array:
     return np.empty(size + PADDING, np.uint8)
 
@@ -51,10 +63,10 @@ def run_holding(offsets: Array, index: int) -> int:
     return int(offsets.searchsorted(index, "right")) - 1
 
 
-def expand_ranges(starts: Array, counts: Array) -> Array:
-    """Return `range(start, start + count)` of each pair, joined."""
-    offsets = offsets_of(counts)
-    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+def expand_ranges(starts: Array, counts: Array, step: int = 1) -> Array:
+    """Return `counts` numbers from each of `starts` on, joined."""
+    offsets = offsets_of(counts) * step
+    return np.repeat(starts - offsets[:-1], counts) + np.arange(0, offsets[-1], step)
 
 
 def windows(data: Array, item: int | str) -> Array:
@@ -62,8 +74,13 @@ def windows(data: Array, item: int | str) -> Array:
 
     Indexing the view reads or writes a whole item at any byte position in a single NumPy step.
     """
-    dtype = np.dtype(item) if isinstance(item, str) else np.dtype((np.void, item))
-    return np.ndarray((len(data) - dtype.itemsize + 1,), dtype, data, strides=(1,))
+    dtype = _window_dtype(item)
+    return np.ndarray((len(data) - dtype.itemsize + 1,), dtype, data, 0, (1,))
+
+
+@lru_cache(maxsize=4096)
+def _window_dtype(item: int | str) -> np.dtype[Any]:
+    return np.dtype(item if isinstance(item, str) else f"V{item}")
 
 
 def as_slice(positions: Array) -> Array | slice:
@@ -136,13 +153,39 @@ def _copy_by_class(target: Array, target_starts: Array, source: Array, starts: A
 
 def pack_spans(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
     """Return the spans back to back in a new buffer, and their offsets in it."""
-    offsets = offsets_of(lengths)
-    width = int(lengths[0]) if len(lengths) else 0
-    if 0 < width < 2**24 and offsets[-1] == width * len(lengths) and lengths.max() == width:
+    offsets, count = offsets_of(lengths), len(lengths)
+    size, width = int(offsets[-1]), int(lengths.max()) if count else 0
+    if 0 < width < 2**24 and size == width * count:
         return windows(data, width)[starts].view(np.uint8), offsets
-    packed = np.empty(offsets[-1], np.uint8)
-    copy_spans(packed, offsets[:-1], data, starts, lengths)
-    return packed, offsets
+    packed = np.empty(size + min(width, _LONG_SPAN), np.uint8)
+    if (
+        count >= 24
+        and 0 < width <= min(_LONG_SPAN, 64 + 3 * size // count)
+        and starts.max() + width <= len(data)
+        and _assigns_in_order()
+    ):
+        _copy_overlapping(windows(packed, width), offsets[:-1], windows(data, width), starts)
+    else:
+        copy_spans(packed, offsets[:-1], data, starts, lengths)
+    return packed[:size], offsets
+
+
+def _copy_overlapping(into: Array, at: Array, out_of: Array, starts: Array) -> None:
+    """Copy every span through a window as wide as the longest.
+
+    What a window brings beyond its span is overwritten by the next one, so no sorting by length is needed.
+    """
+    step = max(2**18 // into.itemsize, 256)
+    for first in range(0, len(at), step):
+        into[at[first : first + step]] = out_of[starts[first : first + step]]
+
+
+@cache
+def _assigns_in_order() -> bool:
+    """NumPy assigns through one index array from first to last, but does not promise to."""
+    probe, numbers = np.zeros(1002, np.uint8), np.arange(1000).astype(np.uint8)
+    windows(probe, 3)[np.arange(1000)] = numbers.repeat(3).view("V3")
+    return np.array_equal(probe[:1000], numbers)
 
 
 def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:

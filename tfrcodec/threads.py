@@ -1,4 +1,4 @@
-"""Overlap work on blocks. NumPy, checksums, inflate and file I/O all release the GIL."""
+"""Overlap work on blocks. Checksums, inflate, deflate, Pillow and file I/O all release the GIL."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tfrcodec.errors import positive_int
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_DEFAULT_THREADS = 2
+_MOST_DEFAULT_THREADS = 8
 
 
 def usable_cores() -> int:
@@ -25,11 +25,14 @@ def map_ahead(
     items: Iterable[Item],
     threads: int | None = None,
     at_once: bool = False,
+    one_thread: bool = False,
 ) -> Generator[Result, None, None]:
-    """Like `map`, with up to `threads` calls running ahead of the consumer.
+    """Like `map`, with up to `threads` calls running ahead of the consumer. With 1, no thread starts.
 
-    `items` is advanced only by the consumer's thread, and an error from it is raised after
-    the results before it. Unless `at_once`, the first item runs inline, so a small job starts no thread.
+    `items` is advanced only by the consumer's thread, and an error from it is raised after the
+    results before it. Unless `at_once`, the first item runs inline, so a small job starts no thread.
+    Pass `one_thread` if `function` makes many short NumPy calls: each hands over the GIL, which
+    costs more than the call, so two such threads are slower than one.
     """
     threads = None if threads is None else positive_int("workers", threads)
     items = iter(items)
@@ -38,12 +41,13 @@ def map_ahead(
     if not second:
         return
     items = chain((second.pop() for _ in range(1)), items)
-    threads = threads or min(_DEFAULT_THREADS, usable_cores())
+    threads = threads or min(_MOST_DEFAULT_THREADS, usable_cores())
     if threads == 1:
         yield from map(function, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
+    threads = 1 if one_thread else threads
     running: deque[Future[Result]] = deque()
     failure = None
     pool = ThreadPoolExecutor(threads, "tfrcodec")

@@ -142,7 +142,7 @@ class BytesColumn(_Rows):
 
     def _slice(self, start: int, stop: int) -> Self:
         inner = self.shape[1:]
-        width = math.prod(inner)
+        width = math.prod(inner) if inner else 1
         offsets = self.offsets[start * width : stop * width + 1]
         first = offsets[0]
         return self.trusted(

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property, partial
 
 from tfrcodec.errors import Misfit, SchemaError, suggest_names
 from tfrcodec.example.columns import Columns, concatenate
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
 from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
-from tfrcodec.example.specs import LIST_PREFIX, Schema, Sequence, check_schema, stored_key
+from tfrcodec.example.specs import LIST_PREFIX, Image, Schema, Sequence, check_schema, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
 from tfrcodec.threads import map_ahead
+
+_IMAGES_AT_ONCE = 8
 
 
 def column_names(columns: Iterable[str] | None) -> list[str] | None:
@@ -82,6 +84,17 @@ class Decoder:
         decoder.optional_scalars = inference.optional_scalars()
         return decoder
 
+    @cached_property
+    def has_images(self) -> bool:
+        return any(isinstance(getattr(spec, "spec", spec), Image) for spec in self.schema.values())
+
+    def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Return blocks of a size to decode. Decoded, a whole block of images could be a thousand times larger."""
+        if not self.has_images:
+            return iter(blocks)
+        step = _IMAGES_AT_ONCE
+        return (block.slice(start, start + step) for block in blocks for start in range(0, len(block), step))
+
     def decode(self, block: Block) -> Columns:
         """Return the block's columns, or raise `SchemaError`."""
         return self.shape(parse_block(block, self.wanted))
@@ -147,12 +160,16 @@ def decode_all(
 ) -> Columns:
     """Return all blocks as one set of columns. With no schema, it is inferred from all of them."""
     if schema is None:
-        parsed = list(map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks, workers))
+        parsed = list(
+            map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks, workers, one_thread=True)
+        )
         decoder = Decoder.inferred(infer_from(parsed), columns, path, sampled=False)
         parts = [decoder.shape(parsed.pop(0)) for _ in range(len(parsed))]
     else:
         decoder = Decoder(schema, columns)
-        parts = list(map_ahead(decoder.decode, blocks, workers))
+        parts = list(
+            map_ahead(decoder.decode, decoder.pieces(blocks), workers, one_thread=not decoder.has_images)
+        )
     if len(parts) < 2:
         return parts[0] if parts else decoder.shape(parse_payloads([]))
     # Each column's parts are let go as it is joined.

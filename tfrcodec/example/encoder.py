@@ -62,7 +62,7 @@ class Encoder:
             written.update(features)
             return encode_block(rows.stop - start, features, locate)
 
-        yield from map_ahead(encode, range(0, size, step), workers)
+        yield from map_ahead(encode, range(0, size, step), 1)
         self.kinds.settled.update({name: prepared[name][1] for name in written})
         self.count += size
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrcodec.example.walk import Ranges, Unusual, read_fields, repeated_fields
+from tfrcodec.example.walk import Ranges, Unusual, read_fields
 from tfrcodec.example.wire import FIELD_1, FIELD_2
 from tfrcodec.spans import Array, offsets_of, windows
 
@@ -25,15 +25,14 @@ class Groups(NamedTuple):
     skipped: list[str]
 
 
-def group_by_key(data: Array, maps: Ranges, wanted: Container[str] | None) -> Groups:
-    entries = repeated_fields(data, maps)
-    keys, values = _split_entries(data, entries.fields)
+def group_by_key(data: Array, entries: Ranges, count: int, wanted: Container[str] | None) -> Groups:
+    """`entries` are in lock step over `count` records or, if that is 0, in record order."""
+    keys, values = _split_entries(data, entries)
     if not len(keys.starts):
         return Groups([], np.zeros(1, np.int64), values, [])
     lengths = keys.ends - keys.starts
-    words = _key_words(data, keys.starts, lengths)
-    count = len(entries.counts)
-    if entries.lock_step and words is not None and _same_in_each_step(words, count):
+    words = key_words(data, keys.starts, lengths)
+    if count and words is not None and _same_in_each_step(words, count):
         names = _decode_names(data, keys.pick(slice(None, None, count)))
         if names is not None and len(set(names)) == len(names):
             chosen, skipped = _choose(names, wanted)
@@ -50,7 +49,7 @@ def group_by_key(data: Array, maps: Ranges, wanted: Container[str] | None) -> Gr
     ranks = np.full(len(names), len(chosen), np.min_scalar_type(len(chosen)))
     ranks[chosen] = np.arange(len(chosen))
     ranks = ranks.take(ids)
-    if entries.lock_step:
+    if count:
         by_record = np.arange(len(ids)).reshape(-1, count).T.reshape(-1)
         order = by_record.take(ranks.take(by_record).argsort(kind="stable"))
     else:
@@ -95,7 +94,7 @@ def _masks(width: int) -> Array:
     return ((np.arange(width) < np.arange(width + 1)[:, None]) * np.uint8(0xFF)).view(np.uint64)
 
 
-def _key_words(data: Array, starts: Array, lengths: Array) -> Array | None:
+def key_words(data: Array, starts: Array, lengths: Array) -> Array | None:
     """Return each key as a row of 64-bit words, equal only for equal keys, or None if one is too long.
 
     A row is a window that starts at the last byte of the key's length, zeroed after the key.
@@ -117,6 +116,16 @@ def _same_in_each_step(words: Array, count: int) -> bool:
     return all(np.array_equal(part[:, width:], part[:, :-width]) for part in (steps[:, : 8 * width], steps))
 
 
+def hash_rows(words: Array, bits: int, mixer: np.uint64 = _MIXER) -> Array:
+    hashes = words[:, 0] * mixer
+    for column in words.T[1:]:
+        hashes ^= hashes >> 29
+        hashes += column
+        hashes *= mixer
+    hashes >>= 64 - bits
+    return hashes.view(np.int64)
+
+
 def _number_rows(words: Array) -> tuple[Array, Array]:
     """Return a number for each row, the same for equal rows, and one row's index for each number.
 
@@ -128,14 +137,8 @@ def _number_rows(words: Array) -> tuple[Array, Array]:
     pending: Array | None = None
     mixer, numbered = _MIXER, 0
     while len(words):
-        hashes = words[:, 0] * mixer
-        for column in words.T[1:]:
-            hashes ^= hashes >> 29
-            hashes += column
-            hashes *= mixer
         bits = min(len(words).bit_length() + 1, 16 + 2 * len(examples))
-        hashes >>= 64 - bits
-        slots = hashes.view(np.int64)
+        slots = hash_rows(words, bits, mixer)
         table = np.full(1 << bits, -1)
         table[slots] = np.arange(len(words))
         used = (table >= 0).nonzero()[0]

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tfrcodec.errors import Misfit
+from tfrcodec.example.alike import decode_alike_entries, decode_alike_steps
 from tfrcodec.example.keys import Groups, group_by_key
 from tfrcodec.example.messages import usual_encoding
-from tfrcodec.example.stored import FeatureList, Stored
+from tfrcodec.example.stored import Feature, FeatureList, Stored
 from tfrcodec.example.values import decode_features
-from tfrcodec.example.walk import Ranges, Unusual, repeated_fields, split_payloads
+from tfrcodec.example.walk import Ranges, Repeated, Unusual, repeated_fields, split_payloads
 from tfrcodec.framing.block import Block, Locator, numbered
 from tfrcodec.spans import PADDING, Array, lengths_of, offsets_of
 
@@ -25,6 +27,7 @@ class Wanted(NamedTuple):
 
 
 EVERYTHING = Wanted()
+_COMMON = 64
 
 
 def parse_block(block: Block, wanted: Wanted = EVERYTHING) -> Stored:
@@ -63,25 +66,50 @@ def parse_payloads(
 def _parse(data: Array, starts: Array, ends: Array, wanted: Wanted, locate: Locator) -> Stored:
     size = len(starts)
     contexts, lists = split_payloads(data, Ranges(starts, ends, np.arange(size)))
-    groups = group_by_key(data, contexts, wanted.features)
-    features = dict(
+    features, skipped = _features(data, repeated_fields(data, contexts), wanted.features)
+    if lists is None:
+        return Stored(size, features, {}, skipped, locate)
+    entries = repeated_fields(data, lists)
+    groups = group_by_key(data, entries.contents(data), size * entries.lock_step, wanted.feature_lists)
+    return Stored(size, features, _feature_lists(data, groups), skipped + groups.skipped, locate)
+
+
+def _features(
+    data: Array, entries: Repeated, wanted: Container[str] | None
+) -> tuple[dict[str, Feature], list[str]]:
+    """Return the wanted features, and the names of the others."""
+    count = len(entries.counts) * entries.lock_step
+    alike = decode_alike_entries(data, entries, wanted)
+    if alike is not None:
+        features, skipped, rest = alike
+        if not len(rest.positions):
+            return features, skipped
+        groups = group_by_key(data, rest.contents(data), count * rest.lock_step, wanted)
+    if alike is None or not {*features, *skipped}.isdisjoint([*groups.names, *groups.skipped]):
+        features, skipped, groups = {}, [], group_by_key(data, entries.contents(data), count, wanted)
+    features.update(
         zip(groups.names, decode_features(data, groups.values, groups.values.records, groups.bounds))
     )
-    if lists is None:
-        return Stored(size, features, {}, groups.skipped, locate)
-    list_groups = group_by_key(data, lists, wanted.feature_lists)
-    return Stored(
-        size, features, _feature_lists(data, list_groups), groups.skipped + list_groups.skipped, locate
-    )
+    return features, skipped + groups.skipped
 
 
 def _feature_lists(data: Array, groups: Groups) -> dict[str, FeatureList]:
-    steps = repeated_fields(data, groups.values)
-    bounds = offsets_of(steps.counts).take(groups.bounds)
-    step_numbers = np.arange(bounds[-1]) - bounds[:-1].repeat(np.diff(bounds))
-    features = decode_features(data, steps.by_message(), step_numbers, bounds)
-    edges = groups.bounds.tolist()
-    return {
-        name: FeatureList(groups.values.records[low:high], steps.counts[low:high], feature)
-        for name, feature, low, high in zip(groups.names, features, edges, edges[1:])
-    }
+    feature_lists = {}
+    for names, lists, bounds in _in_runs(groups):
+        steps = repeated_fields(data, lists).by_message()
+        step_bounds = offsets_of(steps.counts).take(bounds)
+        features = decode_alike_steps(data, steps) if len(names) == 1 else None
+        if features is None:
+            numbers = np.arange(step_bounds[-1]) - step_bounds[:-1].repeat(np.diff(step_bounds))
+            features = decode_features(data, steps.contents(data), numbers, step_bounds)
+        for name, feature, (low, high) in zip(names, features, pairwise(bounds.tolist())):
+            feature_lists[name] = FeatureList(lists.records[low:high], steps.counts[low:high], feature)
+    return feature_lists
+
+
+def _in_runs(groups: Groups) -> Iterator[tuple[list[str], Ranges, Array]]:
+    """Yield each key that many records have alone, and the rare keys between them together."""
+    common = (np.diff(groups.bounds) >= _COMMON).nonzero()[0].tolist()
+    for low, high in pairwise(sorted({0, len(groups.names), *common, *(index + 1 for index in common)})):
+        bounds = groups.bounds[low : high + 1]
+        yield groups.names[low:high], groups.values.pick(slice(bounds[0], bounds[-1])), bounds - bounds[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tfrcodec.example.stored import Feature, Lists, Values, no_values
 from tfrcodec.example.varint import decode_runs
 from tfrcodec.example.walk import Ranges, Unusual, only_field, repeated_fields
 from tfrcodec.example.wire import BYTES, FIELD_1, FLOAT, INT64, NO_KIND
-from tfrcodec.spans import Array, offsets_of, pack_spans
+from tfrcodec.spans import Array, pack_spans, windows
 
 _SHARED_BYTES = 2**17  # a key with more than this is decoded alone, which saves a copy
 _SIZE_CLASSES = [5, 8, 14]  # Feature sizes: one byte of content, a float or a short varint, any varint
@@ -53,42 +53,59 @@ def decode_features(data: Array, features: Ranges, rows: Array, bounds: Array) -
             cluster = features.pick(parts[0])
         else:
             cluster = Ranges(*(np.concatenate([array[part] for part in parts]) for array in features))
-        values, counts = _decode_kind(data, cluster, kind)
-        for (owner, part), share in zip(members, _share_out(values, counts, parts)):
+        shares = share_out(*_decode_kind(data, cluster, kind), [part.stop - part.start for part in parts])
+        for (owner, part), share in zip(members, shares):
             decoded[owner][kind] = Lists(rows[part], *share)
     return decoded
 
 
-def _share_out(values: Values, counts: Array, parts: list[slice]) -> Iterator[tuple[Array | int, Values]]:
-    """Yield the counts and values of each part. They are copies, so no column keeps another alive."""
-    edges = offsets_of(np.array([part.stop - part.start for part in parts]))
-    fewest, most = np.minimum.reduceat(counts, edges[:-1]), np.maximum.reduceat(counts, edges[:-1])
-    value_edges = offsets_of(np.add.reduceat(counts, edges[:-1])).tolist()
-    for i, (low, high) in enumerate(zip(fewest.tolist(), most.tolist())):
-        share = values if len(parts) == 1 else values[value_edges[i] : value_edges[i + 1]].copy()
-        yield (low if low == high else counts[edges[i] : edges[i + 1]]), share
+def share_out(values: Values, counts: Array | int, sizes: list[int]) -> list[tuple[Array | int, Values]]:
+    """Return the counts and values of each of the keys that were decoded together, given their `sizes` in rows."""
+    edges = list(accumulate(sizes, initial=0))
+    if isinstance(counts, int):
+        if len(sizes) == 1:
+            return [(counts, values)]
+        return [(counts, values[low * counts : high * counts]) for low, high in pairwise(edges)]
+    firsts = np.array(edges[:-1])
+    fewest, most = np.minimum.reduceat(counts, firsts).tolist(), np.maximum.reduceat(counts, firsts).tolist()
+    shares = [values]
+    if len(sizes) > 1:
+        value_edges = accumulate(np.add.reduceat(counts, firsts).tolist(), initial=0)
+        shares = [values[low:high] for low, high in pairwise(value_edges)]
+    return [
+        (low if low == high else counts[start:end], share)
+        for low, high, (start, end), share in zip(fewest, most, pairwise(edges), shares)
+    ]
 
 
-def _decode_kind(data: Array, features: Ranges, kind: int) -> tuple[Values, Array]:
+def _decode_kind(data: Array, features: Ranges, kind: int) -> tuple[Values, Array | int]:
     if kind == NO_KIND:
-        return no_values(kind), np.zeros(len(features.starts), np.int64)
+        return no_values(kind), 0
     if kind not in (BYTES, FLOAT, INT64):
         raise Unusual(features.records)
     lists, usual = only_field(data, features, kind)
     features.require(usual)
     runs, usual = only_field(data, lists, FIELD_1)
-    if kind == BYTES:
-        counts = np.ones(len(usual), np.int64)
-        if not (usual & (lists.starts < lists.ends)).all():
-            repeated = repeated_fields(data, lists)
-            runs, counts = repeated.by_message(), repeated.counts
-        return BytesColumn.trusted(*pack_spans(data, runs.starts, runs.ends - runs.starts)), counts
+    if kind == BYTES and not (usual & (lists.starts < lists.ends)).all():
+        strings = repeated_fields(data, lists).by_message()
+        starts = strings.starts(data)
+        return BytesColumn.trusted(*pack_spans(data, starts, strings.ends - starts)), strings.counts
     lists.require(usual)
-    lengths = runs.ends - runs.starts
-    if kind == FLOAT:
-        runs.require((lengths & 3) == 0)
-        return pack_spans(data, runs.starts, lengths)[0].view("<f4"), lengths >> 2
-    decoded = decode_runs(data, runs.starts, lengths)
+    decoded = decode_content(data, kind, runs.starts, runs.ends - runs.starts)
     if decoded is None:
         raise Unusual(runs.records)
     return decoded
+
+
+def decode_content(
+    data: Array, kind: int, starts: Array, lengths: Array
+) -> tuple[Values, Array | int] | None:
+    """Return the values and counts of packed runs or of lone strings, or None if a run is malformed."""
+    if kind == BYTES:
+        return BytesColumn.trusted(*pack_spans(data, starts, lengths)), 1
+    if kind == INT64:
+        return decode_runs(data, starts, lengths)
+    width = int(lengths[0])
+    if 0 < width < 2**24 and not width & 3 and not np.count_nonzero(lengths != width):
+        return windows(data, width)[starts].view("<f4"), width >> 2
+    return None if (lengths & 3).any() else (pack_spans(data, starts, lengths)[0].view("<f4"), lengths >> 2)

@@ -4,73 +4,104 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfrcodec.spans import Array, copy_spans, offsets_of, padded_buffer
+from tfrcodec.spans import Array, offsets_of, pack_spans, windows
 
 MAX_VARINT_BYTES = 10
-_CHUNK_BYTES = 2**18  # keeps the temporaries, eight bytes for each value, in the cache
+_CHUNK_BYTES = 2**17  # keeps the temporaries, eight bytes for each value, in the cache
+_MASKS = [0x8080808080808080, 0x7F7F7F7F7F7F7F7F, 0x7F007F007F007F00, 0x3FFF00003FFF0000, 0x0FFFFFFF00000000]
+_SQUEEZE = {
+    4: [np.uint32(mask & 0xFFFFFFFF) for mask in _MASKS[:-1]],
+    8: [np.uint64(mask) for mask in _MASKS],
+}
 
 
-def read_varints(data: Array, positions: Array, most: int = MAX_VARINT_BYTES) -> tuple[Array, Array]:
-    """Return the varint at each position (int64) and its size (uint8; above `most` if it is longer).
-
-    All varints advance one byte a step. Four steps fit in 32 bits, where NumPy is twice as quick.
-    """
-    byte = data.take(positions)
-    going = byte >> 7
-    sizes = going + 1
-    low = (byte & 0x7F).astype(np.uint32)
-    done = 1
-    while (remaining := np.count_nonzero(going)) and done < min(4, most) and remaining * 8 > len(going):
-        byte = data[done:].take(positions)
-        byte *= going
-        going = byte >> 7
-        sizes += going
-        byte &= 0x7F
-        low |= np.left_shift(byte, 7 * done, dtype=np.uint32)
-        done += 1
-    values = low.astype(np.int64)
-    if remaining and done < most:
-        longer = slice(None) if remaining == len(going) else going.view(bool).nonzero()[0]
-        high, high_sizes = read_varints(data[done:], positions[longer], most - done)
-        high <<= 7 * done
-        values[longer] |= high
-        sizes[longer] = high_sizes + done
+def read_varints(data: Array, positions: Array) -> tuple[Array, Array]:
+    """Return the varint at each position (int64) and its size (uint8; 11 if it is too long)."""
+    low, kept = _squeeze(windows(data, "<u8")[positions])
+    sizes = np.bitwise_count(kept) >> 3
+    values = low.view(np.int64)
+    if sizes.max(initial=0) == 8:
+        ninth, tenth = data[8:].take(positions), data[9:].take(positions)
+        has_ninth = (data[7:].take(positions) >> 7) & (sizes >> 3)
+        ninth *= has_ninth
+        has_tenth = ninth >> 7
+        tenth *= has_tenth
+        sizes += has_ninth + has_tenth + (tenth >> 7)
+        values.view(np.uint8)[7::8] = ninth & 0x7F | tenth << 7
     return values, sizes
 
 
-def decode_runs(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array] | None:
+def _squeeze(words: Array) -> tuple[Array, Array]:
+    """Return, in place, the value of the varint that starts each word, and a mask of its bytes.
+
+    The lowest clear top bit ends the varint. Neighbouring groups of bits then close up, in pairs.
+    """
+    tops, sevens, *rounds = _SQUEEZE[words.itemsize]
+    ends = ~words
+    ends &= tops
+    kept = ends - 1
+    kept ^= ends
+    words &= kept
+    words &= sevens
+    for gap, upper in enumerate(rounds):
+        np.bitwise_and(words, upper, ends)
+        words ^= ends
+        ends >>= 1 << gap
+        words |= ends
+    return words, kept
+
+
+def decode_runs(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array | int] | None:
     """Return the values of packed runs and how many each run has, or None if any run is malformed."""
-    if not len(lengths):
-        return np.empty(0, np.int64), lengths
-    if lengths.min() > 0 and lengths.max() <= MAX_VARINT_BYTES:
+    longest = lengths.max()
+    if longest <= MAX_VARINT_BYTES and lengths.min() > 0:
+        if longest == 1:
+            values = data.take(starts)
+            return (values.astype(np.int64), 1) if values.max() < 0x80 else None
         values, sizes = read_varints(data, starts)
-        if np.array_equal(sizes, lengths):
-            return values, np.ones(len(values), np.int64)
-    # A byte below 0x80 ends a value. One such byte in front makes every value follow an end.
-    offsets = offsets_of(lengths)
-    size = int(offsets[-1])
-    packed = padded_buffer(size)
-    packed[0] = 0
-    copy_spans(packed[1:], offsets[:-1], data, starts, lengths)
-    if packed.take(offsets).max() > 0x7F:
-        return None
-    follows_end = packed[:size] < 0x80
-    values = np.empty(np.count_nonzero(follows_end), np.int64)
-    if len(values) == size:
-        values[:] = packed[1 : size + 1]
+        if not np.count_nonzero(sizes != lengths):
+            return values, 1
+    packed, offsets = pack_spans(data, starts, lengths)
+    is_last = packed < 0x80
+    values = np.empty(np.count_nonzero(is_last), np.int64)
+    if len(values) == len(packed):
+        values[:] = packed
         return values, lengths
+    if not is_last.take(offsets[1:][lengths > 0] - 1).all():
+        return None
     value_offsets = np.full(len(offsets), len(values))
-    filled = 0
-    for first in range(0, size, _CHUNK_BYTES):
-        positions = follows_end[first : first + _CHUNK_BYTES].nonzero()[0]
-        chunk, sizes = read_varints(packed[first + 1 :], positions)
-        if sizes.max(initial=0) > MAX_VARINT_BYTES:
+    chunk, filled = np.zeros(_CHUNK_BYTES + 2 * MAX_VARINT_BYTES, np.uint8), 0
+    for first in range(0, len(packed), _CHUNK_BYTES):
+        part = packed[first : first + _CHUNK_BYTES + MAX_VARINT_BYTES]
+        chunk[: len(part)] = part
+        # A value starts after each last byte, and at the very start.
+        last = min(first + _CHUNK_BYTES, len(packed)) - 1
+        positions = (is_last[first - 1 : last] if first else np.append(True, is_last[:last])).nonzero()[0]
+        if not _read_packed(
+            chunk[: len(part) + MAX_VARINT_BYTES], positions, values[filled : filled + len(positions)]
+        ):
             return None
-        values[filled : filled + len(chunk)] = chunk
         low, high = offsets.searchsorted([first, first + _CHUNK_BYTES])
         value_offsets[low:high] = positions.searchsorted(offsets[low:high] - first) + filled
-        filled += len(chunk)
+        filled += len(positions)
     return values, value_offsets[1:] - value_offsets[:-1]
+
+
+def _read_packed(data: Array, positions: Array, out: Array) -> bool:
+    """Read back-to-back varints into `out`, and tell whether none was too long.
+
+    Most fit in 32 bits, where NumPy is twice as quick; and with so many, copying every window beats picking some.
+    """
+    longer: Array | slice = slice(None)
+    if len(data) < 3.5 * len(positions):
+        words = windows(data, "<u4").take(positions, mode="wrap")
+        too_long = words & 0x80808080 == 0x80808080
+        out[:] = _squeeze(words)[0]
+        if not np.count_nonzero(too_long):
+            return True
+        longer = too_long.nonzero()[0]
+    out[longer], sizes = read_varints(data, positions[longer])
+    return sizes.max(initial=0) <= MAX_VARINT_BYTES
 
 
 def spread_varints(values: Array) -> tuple[Array, Array]:
