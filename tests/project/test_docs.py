@@ -1,5 +1,6 @@
 """The README and the manual say only what works: every snippet runs, and every link leads somewhere."""
 
+import importlib
 import os
 import re
 import subprocess
@@ -9,8 +10,6 @@ import textwrap
 from pathlib import Path
 
 import pytest
-
-import tfrcodec as tfr
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
@@ -99,6 +98,8 @@ def test_the_index_lists_every_page():
     assert [page.name for page in MANUAL if f"]({page.name})" not in index] == ["README.md"]
 
 
-def test_the_reference_has_every_public_name():
+@pytest.mark.parametrize("module", ["", ".convert", ".tf", ".torch", ".spark"])
+def test_the_reference_has_every_public_name(module):
+    names = importlib.import_module(f"tfrcodec{module}").__all__
     reference = prose_of(ROOT / "docs" / "reference.md")
-    assert [name for name in tfr.__all__ if not re.search(rf"`{name}\b", reference)] == []
+    assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
