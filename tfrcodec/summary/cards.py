@@ -84,8 +84,9 @@ def _numbers(values: Distribution) -> list[Html]:
     shown["distinct"] = _distinct(values)
     counts = {"zeros": values.zeros, "NaN": values.nans, "infinite": values.infinities}
     shown.update({name: percent(count, values.count) for name, count in counts.items() if count})
-    if values.distinct != len(values.commonest) and (leaders := phrases.commonest(values, 20)):
-        shown["commonest"] = leaders[0][0]
+    for value, count in values.commonest[:1] if values.distinct != len(values.commonest) else ():
+        if value and count > max(2, values.count / 20):  # a spike that the bins would blur, such as -999
+            shown[f"exactly {value}"] = percent(count, values.count)
     return [*chart, _figures(shown)]
 
 
@@ -103,8 +104,6 @@ def _strings(values: Strings) -> list[Html]:
         "size": phrases.size_span(values.sizes),
         "distinct": _distinct(values),
     }
-    if values.sizes.zeros:
-        shown["empty"] = percent(values.sizes.zeros, values.count)
     return [*chart, _figures(shown)]
 
 

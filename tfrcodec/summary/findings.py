@@ -34,15 +34,25 @@ def findings(stats: Stats) -> Iterator[Finding]:
         "Empty lists": lambda f: (
             phrases.percent(f.lengths.zeros, f.lengths.count) if f.lengths.zeros else None
         ),
+        "Empty strings": _empty_strings,
         "Always the same value": _constant,
-        "Images that occur more than once": _repeated_images,
-        "Images mixed with other content": _mixed_images,
+        "Repeated images": _repeated_images,
+        "Mixed image formats": _mixed_images,
     }
     for title, check in checks.items():
         if found := [
             (index, detail) for index, feature in enumerate(stats.features) if (detail := check(feature))
         ]:
             yield Finding(title, found)
+
+
+def _empty_strings(feature: FeatureStats) -> str | None:
+    values = feature.values
+    return (
+        phrases.percent(values.sizes.zeros, values.count)
+        if isinstance(values, Strings) and values.sizes.zeros
+        else None
+    )
 
 
 def _constant(feature: FeatureStats) -> str | None:
@@ -56,7 +66,7 @@ def _repeated_images(feature: FeatureStats) -> str | None:
     values = feature.values
     if not isinstance(values, Strings) or not values.contents or values.contents.keys() - IMAGE_FORMATS:
         return None
-    repeats = values.count - (values.distinct or values.count)
+    repeats = values.distinct and values.count - values.distinct - max(0, values.sizes.zeros - 1)
     return plural(repeats, "repeat") if repeats else None
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from itertools import islice
+from typing import Any
 
 from tfrcodec.errors import MissingExtraError
 from tfrcodec.example.columns import Row
 from tfrcodec.summary.markup import Html, table, tag
-from tfrcodec.summary.pictures import Thumbnail, thumbnail
+from tfrcodec.summary.pictures import TINY, Thumbnail, thumbnail
 from tfrcodec.summary.records import describe
 from tfrcodec.summary.statistics import FeatureStats
 from tfrcodec.summary.strings import Strings
@@ -20,8 +22,10 @@ _LABEL_NAME = re.compile(r"(?i)label|class|categor|species|target|caption|synset
 
 def galleries(features: list[FeatureStats], rows: dict[int, Row]) -> list[Html]:
     """Return a grid of thumbnails for each of the first few features that hold images."""
-    # Words say more than numbers, so they come first.
-    labels = sorted(filter(_is_label, features), key=lambda feature: feature.kind != "bytes")[:2]
+    # A class's name comes first, then its number, then a caption.
+    labels = sorted(
+        filter(_is_label, features), key=lambda f: ("caption" in f.name.lower(), f.kind != "bytes")
+    )[:2]
     names = dict.fromkeys(
         feature.name for feature in features if feature.kind == "bytes" or (feature.lengths.max or 0) >= 16
     )
@@ -47,40 +51,32 @@ def _gallery(name: str, rows: dict[int, Row], labels: list[str]) -> Html | None:
     found = {position: picture for position, row in rows.items() if (picture := thumbnail(name, row))}
     if not found:
         return None
-    guessed = {
-        "x".join(map(str, picture.guessed_shape)) for picture in found.values() if picture.guessed_shape
-    }
-    aside = None
-    if guessed:
-        shape = next(iter(guessed)) if len(guessed) == 1 else "pixels"
-        aside = tag(
-            "p.aside",
-            f"The file stores no shape, so showing these as {shape} is a guess. A schema settles it.",
-        )
+    sizes = sorted({picture.size for picture in found.values() if picture.url}, key=math.prod)
+    ends = dict.fromkeys(f"{width}x{height}" for width, height in sizes[:1] + sizes[-1:])
+    about = f"These are {' to '.join(ends)} pixels." if ends else ""
+    if any(picture.is_guess for picture in found.values()):
+        about += " The file stores no shape, so that is a guess; a schema settles it."
     figures = (
         _figure(picture, name, position, rows[position], labels) for position, picture in found.items()
     )
-    return tag("div", tag("h3", tag("code", name)), aside, tag("div.gallery", figures))
+    return tag("div", tag("h3", tag("code", name)), tag("p.aside", about), tag("div.gallery", figures))
 
 
 def _figure(picture: Thumbnail, name: str, position: int, row: Row, labels: list[str]) -> Html:
     about = f"{name} of record {position}"
-    image = tag("img.tiny" if picture.is_tiny else "img", src=picture.url, alt=about)
-    lines = [(label, describe(row[label], 40)) for label in labels if row.get(label) is not None]
-    caption = [
-        tag("span", text if text.startswith(('"', '["')) else f"{label} {text}", title=f"{label}: {text}")
-        for label, text in lines
-    ]
-    return tag(
-        "figure",
-        tag(
-            "a",
-            image if picture.url else tag("span.broken", "cannot be shown"),
-            href=f"#record-{position}",
-            title=about,
-        ),
-        tag("figcaption", caption or tag("span", f"record {position}")),
-    )
+    image = tag("img.tiny" if max(picture.size) <= TINY else "img", src=picture.url, alt=about)
+    content = image if picture.url else tag("span.broken", "cannot be shown")
+    caption = [_caption(label, row[label]) for label in labels if row.get(label) is not None]
+    link = tag("a", content, href=f"#record-{position}", title=about)
+    return tag("figure", link, tag("figcaption", caption or tag("span", f"record {position}")))
+
+
+def _caption(label: str, value: Any) -> Html:
+    """Words stand for themselves, and a number needs its name."""
+    text = describe(value)
+    is_words = text.startswith(('"', '["'))
+    shown = text.strip('["]').replace('", "', ", ") if is_words else f"{label.rpartition('/')[2]} {text}"
+    return tag("span", shown, title=f"{label}: {text}")
 
 
 def sample_table(features: list[FeatureStats], rows: dict[int, Row]) -> list[Html | None]:

@@ -57,8 +57,8 @@ def lengths_of(feature: FeatureStats) -> str:
 
 def contents_of(strings: Strings) -> str:
     """Return such as "text" or "JPEG (99), PNG (1)"."""
-    if len(strings.contents) == 1:
-        return next(iter(strings.contents))
+    if len(strings.contents) <= 1:
+        return next(iter(strings.contents), "empty")
     return ", ".join(f"{name} ({count:,})" for name, count in strings.contents.items())
 
 

@@ -17,19 +17,22 @@ from tfrcodec.extras import require
 from tfrcodec.spans import Array
 from tfrcodec.summary.contents import IMAGE_FORMATS, as_text, file_format, opened_image, tensor_type
 
+TINY = 72  # an image up to this size is shown with its pixels sharp
+
 _SIDE = 224
 _MOST_PIXELS = 2**26
+_LONGEST_NAME = 256  # text under a key such as "image" is a file's name, but dim pixels can pass for text
 _IMAGE_NAME = re.compile(
     r"(?i)(^|[^a-z])(image|img|pixel|frame|photo|picture)s?([^a-z](raw|data|bytes|encoded))?$"
 )
 
 
 class Thumbnail(NamedTuple):
-    """`url` is a data URL, or None for an image that cannot be decoded."""
+    """`url` is a data URL, or None for an image that cannot be decoded. `size` is the image's own."""
 
     url: str | None
-    is_tiny: bool = False
-    guessed_shape: tuple[int, ...] | None = None
+    size: tuple[int, int] = (0, 0)
+    is_guess: bool = False
 
 
 def thumbnail(name: str, row: Row) -> Thumbnail | None:
@@ -39,16 +42,25 @@ def thumbnail(name: str, row: Row) -> Thumbnail | None:
         value = value[0]
     if isinstance(value, bytes):
         if as_text(value) is None and file_format(value) in IMAGE_FORMATS:
-            return _of_file(value)
+            return _of_file(value, _boxes(row) if name == "image/encoded" else [])
         value = _as_array(value)
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         return None
     is_named = bool(_IMAGE_NAME.search(name))
-    if _is_image_shape(value.shape) and (is_named or (value.dtype == np.uint8 and value.ndim == 3)):
-        return _encoded(_of_pixels(value))
-    if is_named and value.ndim == 1 and (shape := _likely_shape(value.size, row)):
-        return _encoded(_of_pixels(value.reshape(shape)))._replace(guessed_shape=shape)
-    return None
+    shape = _likely_shape(value.size, row) if is_named and value.ndim == 1 else value.shape
+    if not _is_image_shape(shape) or not (is_named or (value.dtype == np.uint8 and value.ndim == 3)):
+        return None
+    image = _of_pixels(value.reshape(shape))
+    return Thumbnail(_data_url(image, []), image.size, is_guess=value.ndim == 1)
+
+
+def _boxes(row: Row) -> list[list[float]]:
+    """Return the boxes of a record in the layout of TensorFlow's Object Detection API."""
+    sides = [np.ravel(row.get(f"image/object/bbox/{side}", ())) for side in ("xmin", "ymin", "xmax", "ymax")]
+    if any(side.dtype.kind != "f" for side in sides):
+        return []
+    boxes = np.array(list(zip(*sides))).reshape(-1, 4).clip(0, 1)
+    return boxes[(boxes[:, :2] <= boxes[:, 2:]).all(axis=1)].tolist()
 
 
 def _as_array(value: bytes) -> Array | None:
@@ -58,14 +70,14 @@ def _as_array(value: bytes) -> Array | None:
             return parse_tensor(value, tensor[0])
     except Misfit:
         return None
-    return np.frombuffer(value, np.uint8) if as_text(value) is None else None
+    return np.frombuffer(value, np.uint8) if len(value) >= _LONGEST_NAME or as_text(value) is None else None
 
 
 def _is_image_shape(shape: tuple[int, ...]) -> bool:
     return len(shape) > 1 and min(shape[:2]) >= 4 and shape[2:] in ((), (1,), (3,), (4,))
 
 
-def _likely_shape(size: int, row: Row) -> tuple[int, ...] | None:
+def _likely_shape(size: int, row: Row) -> tuple[int, ...]:
     """Go by the record's own height and width, or else take the image for a square."""
     sides = [
         int(np.ravel(value)[0])
@@ -80,19 +92,21 @@ def _likely_shape(size: int, row: Row) -> tuple[int, ...] | None:
         shape = (*(sides if len(sides) == 2 else [math.isqrt(size // channels)] * 2), channels)
         if math.prod(shape) == size and _is_image_shape(shape):
             return shape
-    return None
+    return (size,)
 
 
-def _of_file(value: bytes) -> Thumbnail:
+def _of_file(value: bytes, boxes: list[list[float]]) -> Thumbnail:
     require("PIL.Image", "image")
     try:
         with opened_image(value) as image:
+            size = image.size
             image.draft(None, (_SIDE, _SIDE))
             if image.width * image.height > _MOST_PIXELS:
-                return Thumbnail(None)
-            if image.mode.startswith(("I", "F")):
-                return _encoded(_of_pixels(np.asarray(image)))
-            return _encoded(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+                return Thumbnail(None, size)
+            plain = _of_pixels(np.asarray(image)) if image.mode.startswith(("I", "F")) else image
+            return Thumbnail(
+                _data_url(plain.convert("RGBA" if plain.has_transparency_data else "RGB"), boxes), size
+            )
     except Exception:
         return Thumbnail(None)
 
@@ -105,11 +119,16 @@ def _of_pixels(pixels: Array) -> Any:
     return require("PIL.Image", "image").fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
-def _encoded(image: Any) -> Thumbnail:
+def _data_url(image: Any, boxes: list[list[float]]) -> str:
     """Pixels only: a photo's comments and location do not go into a page that is sent around."""
     image.info.clear()
-    is_tiny = max(image.size) <= _SIDE // 3
+    is_exact = max(image.size) <= TINY or image.mode == "RGBA"
     image.thumbnail((_SIDE, _SIDE))
-    kind, file = "png" if is_tiny or image.mode == "RGBA" else "jpeg", io.BytesIO()
+    for box in boxes:
+        corners = [share * (side - 1) for share, side in zip(box, image.size * 2)]
+        require("PIL.ImageDraw", "image").Draw(image).rectangle(
+            corners, outline="#ffd400", width=1 + image.width // 128
+        )
+    kind, file = "png" if is_exact else "jpeg", io.BytesIO()
     image.save(file, kind, quality=80)
-    return Thumbnail(f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}", is_tiny)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -37,8 +37,9 @@ from tfrcodec.summary.sketches import Distribution, Numbers
 from tfrcodec.summary.strings import StringCounter, Strings
 from tfrcodec.threads import map_ahead
 
-# Values wait until this many bytes of records are in, so that wide data also gives NumPy long arrays.
+# Values wait until they take this many bytes, so that wide data also gives NumPy long arrays.
 _ROUND_BYTES = 2**23
+_ARRAY_BYTES = 400  # what a few array objects take, however short
 # Distinct values that are told apart: at most so many for a feature, and about so many in all.
 _MOST_TALLIED, _FEWEST_TALLIED, _TALLIED_IN_ALL = 2**16, 2**6, 2**19
 
@@ -139,14 +140,15 @@ class Collector:
         for name, feature in stored.features.items():
             try:
                 for kind, lists in self._kinds(name, False, feature):
-                    self._waiting[_Key(name, False, kind)].append(lists)
+                    self._wait(_Key(name, False, kind), lists)
             except Misfit as misfit:
                 raise SchemaError(misfit.cause, *stored.locate(misfit.index), feature=name) from None
         for name, (rows, counts, steps) in stored.feature_lists.items():
             try:
                 for kind, lists in self._kinds(name, True, steps):
-                    self._waiting[_Key(name, True, kind)].append(lists)
+                    self._wait(_Key(name, True, kind), lists)
                 self._waiting_steps[name].append(counts)
+                self._waiting_bytes += counts.nbytes + _ARRAY_BYTES
             except Misfit as misfit:
                 row = int(rows[run_holding(offsets_of(counts), misfit.index)])
                 raise SchemaError(misfit.cause, *stored.locate(row), feature=name) from None
@@ -154,9 +156,12 @@ class Collector:
             self._skipped.update(stored.skipped)
         self._records += stored.size
         self._record_bytes.add(sizes, _FEWEST_TALLIED)
-        self._waiting_bytes += int(sizes.sum()) + 16 * len(sizes)
         if self._waiting_bytes >= _ROUND_BYTES:
             self._count_waiting()
+
+    def _wait(self, key: _Key, lists: Lists) -> None:
+        self._waiting[key].append(lists)
+        self._waiting_bytes += lists.values.nbytes + 2 * lists.rows.nbytes + _ARRAY_BYTES
 
     def _kinds(self, name: str, is_sequence: bool, feature: Feature) -> Iterator[tuple[str | None, Lists]]:
         for kind, lists in feature.items():

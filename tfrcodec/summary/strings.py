@@ -19,7 +19,7 @@ KEPT_BYTES = 100
 class Strings:
     """Bytes values in summary.
 
-    `contents` counts them by what they hold: "text", "JPEG", "float32 tensor", "binary", ...
+    `contents` counts those that are not empty by what they hold: "text", "JPEG", "binary", ...
     `commonest` gives at most the first 100 bytes of each. `distinct` is as in a `Distribution`.
     """
 
@@ -56,10 +56,10 @@ class StringCounter:
         )
 
         if as_text(column.data.tobytes()) is not None:
-            self._contents["text"] += len(values)
+            self._contents["text"] += int(np.count_nonzero(sizes))
         else:
             for example, count in zip(examples.tolist(), counts.tolist()):
-                self._contents[_content(values[example])] += count
+                self._contents[_content(values[example])] += count * bool(values[example])
 
         earlier = self._tally.keys
         self._tally.add(hashes, counts, capacity)
@@ -79,7 +79,7 @@ class StringCounter:
 
     def result(self) -> Strings:
         sizes = self._sizes.result()
-        contents = dict(sorted(self._contents.items(), key=lambda item: (-item[1], item[0])))
+        contents = dict(sorted((+self._contents).items(), key=lambda item: (-item[1], item[0])))
         return Strings(sizes.count, sizes, contents, self._tally.distinct, self._tally.commonest(self._heads))
 
 
