@@ -43,6 +43,16 @@ def test_joined_gzip_files_are_read_whole(path, count_records):
     assert read(path, count_records) == [0, 1, 2, 3, 4]
 
 
+def test_large_joined_members_are_refused_at_their_end_unless_counted(path):
+    """No member starts near the end, so the trailer is taken for the size of the whole file."""
+    noise = np.random.default_rng(0).bytes(600_000)
+    member = oracle.write(path, [oracle.example({"id": ("int64", [1]), "noise": ("bytes", [noise])})], "gzip")
+    path.write_bytes(member + gzip.compress(b"") + member)
+    assert read(path, count_records=True) == [1, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{path.name}.*joined"):
+        read(path, count_records=False)
+
+
 def read_short(path):
     """Files, and their compression, of which TensorFlow gives too little and no error."""
     first, second = numbered(path, range(100)), numbered(path, range(100))

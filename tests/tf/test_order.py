@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.distribute.input_ops import auto_shard_dataset
 
 from tests.tf.helpers import ids, numbered
 from tfrcodec.storage import resolve
@@ -89,6 +90,18 @@ def test_a_large_source_is_divided_by_files_if_there_are_enough(by_class, monkey
     found = [ids(dataset(by_class, shard=(index, workers), **options)) for index in range(workers)]
     assert [len(part) for part in found] == sizes
     assert sorted(np.concatenate(found)) == ALL
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"shuffle": True, "shuffle_bytes": 600}], ids=str)
+def test_tf_distribute_gives_its_workers_disjoint_records_with_no_seed(by_class, options):
+    # The rewrite that a multi-worker strategy applies on each of its workers.
+    parts = [auto_shard_dataset(dataset(by_class, batch_size=64, **options), 2, index) for index in range(2)]
+    assert sorted(ids(parts[0]) + ids(parts[1])) == ALL
+
+
+def test_tf_distribute_does_not_divide_a_shard_again(by_class):
+    shard = dataset(by_class, batch_size=64, shard=(1, 2))
+    assert ids(auto_shard_dataset(shard, 2, 1)) == ALL[1::2]
 
 
 def test_a_large_source_is_counted_only_on_request(by_class, monkeypatch):

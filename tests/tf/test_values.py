@@ -172,6 +172,24 @@ def test_photos_are_resized_on_request(path, samples):
     np.testing.assert_allclose(batch["i"].numpy().astype(int), np.array(expected), atol=1)
 
 
+def test_every_ragged_spec_is_padded_as_to_padded_does_it(path):
+    lists = {f"list of {name}": CASES[name] for name in ("fixed bool", "Raw uint64", "varlen", "any image")}
+    cases = CASES | {
+        name: (tfr.Sequence(spec), [steps, steps[:1], []]) for name, (spec, steps) in lists.items()
+    }
+    schema = {name: spec for name, (spec, _) in cases.items()}
+    tfr.write(path, [{name: values[row] for name, (_, values) in cases.items()} for row in range(3)], schema)
+    ragged = {
+        name: column for name, column in tfr.read(path, schema).items() if isinstance(column, tfr.Ragged)
+    }
+
+    found = bridged(path, schema, batch_size=3, columns=ragged, pad=True)
+
+    assert found == {name: plain(column.to_padded()) for name, column in ragged.items()}
+    with pytest.raises(tfr.SchemaError, match="any image: pad_value=-1 does not fit in uint8"):
+        bridged(path, schema, columns=["any image"], pad=True, pad_value=-1)
+
+
 def test_padding_goes_to_the_longest_row_or_a_length_and_never_cuts(path):
     schema = {"a": tfr.VarLen("int64"), "b": tfr.VarLen("bytes"), "c": tfr.Fixed("int64", (2,))}
     tfr.write(path, [{"a": [1, 2], "b": [], "c": [1, 2]}, {"a": [3], "b": [b"x"], "c": [3, 4]}], schema)

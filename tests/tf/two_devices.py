@@ -12,7 +12,9 @@ tf.config.set_logical_device_configuration(
 )
 path = sys.argv[1]
 
-first, *others = dataset(path, batch_size=4, device="/cpu:1")
+placed = dataset(path, batch_size=4, device="/cpu:1")
+assert len(placed) == 3
+first, *others = placed
 assert [n for batch in (first, *others) for n in batch["id"].numpy()] == list(range(10))
 for batch in (first, *others):
     assert batch["id"].backing_device.endswith("CPU:1")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-def plain(function: Callable[..., Any]) -> Callable[..., Any]:
+
+def plain(function: Function) -> Function:
     """Keep AutoGraph from rewriting a function: ours need none of it, and it takes seconds."""
     return tf.autograph.experimental.do_not_convert(function)
 

@@ -21,6 +21,7 @@ from tfrcodec.tf.survey import SMALL_SOURCE_BYTES, record_count, survey, total_b
 from tfrcodec.tf.values import pad as pad_rows
 
 
+@plain
 def dataset(
     source: Source,
     schema: Schema | None = None,
@@ -95,9 +96,11 @@ def dataset(
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(options)
-    if target:
-        return batches.apply(tf.data.experimental.prefetch_to_device(target))
-    return batches.prefetch(tf.data.AUTOTUNE)
+    if not target:
+        return batches.prefetch(tf.data.AUTOTUNE)
+    copied = batches.apply(tf.data.experimental.prefetch_to_device(target))
+    copied.cardinality = batches.cardinality  # the copy forgets it, and no op may follow to restore it
+    return copied
 
 
 def _find_device(device: str) -> str:

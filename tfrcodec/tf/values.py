@@ -9,8 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from tfrcodec.errors import Misfit, SchemaError
+from tfrcodec.example.casts import cast
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Raw, Shape, Tensor
 from tfrcodec.example.tensors import tensor_header
 from tfrcodec.tf.graph import require_all, rows_in
@@ -87,8 +90,8 @@ def decode_each(stored: Any, present: Any, decode: Callable[[Any], Any], dtype: 
     # An `Assert` in here would make the loop stateful, which a checkpoint refuses.
     def step(index: Any, values: Any, shapes: Any) -> tuple[Any, Any, Any]:
         value = tf.ensure_shape(decode(stored[index]), shape)
-        flat = tf.reshape(value, [-1])
-        return index + 1, values.write(index, flat), shapes.write(index, tf.shape(value, tf.int64))
+        flat, found = tf.reshape(value, [-1]), tf.cast(tf.shape(value), tf.int64)
+        return index + 1, values.write(index, flat), shapes.write(index, found)
 
     values = tf.TensorArray(dtype, count, element_shape=[None], infer_shape=False)
     shapes = tf.TensorArray(tf.int64, count, element_shape=[len(shape)])
@@ -105,10 +108,11 @@ def pad(ragged: Any, length: int | None, fill: Any, about: str) -> Any:
         ragged = ragged.with_flat_values(
             require_all(ragged.row_lengths() <= length, message, ragged.flat_values)
         )
-    shape = (ragged.shape[0], length, *ragged.shape[2:])
-    return ragged.to_tensor(
-        None if ragged.dtype == tf.string else tf.constant(fill, ragged.dtype), shape=shape
-    )
+    try:
+        filler = None if ragged.dtype == tf.string else cast(np.asarray(fill), ragged.dtype.name)
+    except Misfit:
+        raise SchemaError(f"{about}pad_value={fill!r} does not fit in {ragged.dtype.name}.") from None
+    return ragged.to_tensor(filler, shape=(ragged.shape[0], length, *ragged.shape[2:]))
 
 
 def _numbers(stored: Any, name: str) -> Any:
