@@ -161,3 +161,17 @@ def test_without_pillow_the_page_is_made_and_the_extra_is_named(run, write, tmp_
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     assert "[image]" in run("report", path, "-o", "page.html").err
     assert "no thumbnails" in text_of((tmp_path / "page.html").read_text("utf-8"), "images")
+
+
+def test_the_function_never_replaces_its_source(numbered):
+    with pytest.raises(tfr.TFRecordError, match="its own source"):
+        tfr.report(numbered, numbered)
+    assert len(oracle.read(numbered)) == 100
+
+
+def test_the_schema_file_is_an_input_too(run, numbered):
+    tfr.save_schema({"n": tfr.Fixed("int64")}, "schema.json")
+    assert (
+        "is an input"
+        in run("report", numbered, "--schema", "schema.json", "-o", "schema.json", "-f", status=2).err
+    )

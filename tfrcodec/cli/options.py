@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Callback = Callable[..., Any]
 
 STANDARD_STREAM = "-"
+OTHER_INPUTS = "tfrcodec.inputs"  # in click's context: the files that options name
 
 
 def subcommand(name: str, *examples: str) -> Callable[[Callback], click.Command]:
@@ -44,15 +45,15 @@ class Reading:
     workers: int | None = None
     on_corrupt: OnCorrupt = "raise"
 
-    def files(self, sources: str | Sequence[str]) -> list[File]:
-        """Return the files that the arguments name, where `-` is standard input."""
+    def files(self, sources: str | Sequence[str], **options: Any) -> list[File]:
+        """Return the files that the arguments name, where `-` is standard input. `options` go to `resolve`."""
         from tfrcodec.storage import resolve
 
         names = [sources] if isinstance(sources, str) else sources
         if STANDARD_STREAM in names and sys.stdin.isatty():
             raise click.UsageError("- stands for standard input, but nothing is piped in.")
         opened: list[Any] = [sys.stdin.buffer if name == STANDARD_STREAM else name for name in names]
-        return resolve(opened, self.split, self.storage_options)
+        return resolve(opened, self.split, self.storage_options, **options)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -95,11 +96,12 @@ def _storage_options(_context: click.Context, _option: click.Parameter, pairs: S
     return options or None
 
 
-def _schema(_context: click.Context, _option: click.Parameter, path: str | None) -> Schema | None:
+def _schema(context: click.Context, _option: click.Parameter, path: str | None) -> Schema | None:
     if path is None:
         return None
     from tfrcodec.schema_files import load_schema
 
+    context.meta[OTHER_INPUTS] = [path]
     return load_schema(path)
 
 

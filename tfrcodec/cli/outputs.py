@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfrcodec.cli.options import STANDARD_STREAM, ByteSize, Callback, add_options
+from tfrcodec.cli.options import OTHER_INPUTS, STANDARD_STREAM, ByteSize, Callback, add_options
 from tfrcodec.cli.terminal import print_json, safe
 from tfrcodec.wording import plural
 
@@ -69,6 +69,7 @@ def check_output(
 ) -> None:
     """Refuse an output that would replace one of `inputs`, or, without `force`, anything at all."""
     from tfrcodec.storage import display_name, existing_outputs
+    from tfrcodec.storage.files import inode_of
 
     if path in (STANDARD_STREAM, ""):
         raise click.UsageError("the output needs a file name.")
@@ -77,22 +78,12 @@ def check_output(
     existing = existing_outputs(path, storage_options)
     if not existing:
         return
-    read = set(map(_identity, inputs))
+    inputs = [*inputs, *click.get_current_context().meta.get(OTHER_INPUTS, ())]
+    read = {inode_of(file) if isinstance(file, str) else file.identity() for file in inputs}
     for file in existing:
-        if _identity(file) in read:
+        if file.identity() in read:
             raise click.UsageError(
                 f"the output would replace {file.name}, which is an input. Choose another name."
             )
     if not force:
         raise click.UsageError(f"{existing[0].name} exists. Add --force to replace it.")
-
-
-def _identity(file: File | str) -> object:
-    """Return what is equal for two names of one file, as links and `< FILE` give."""
-    if not isinstance(file, str) and file.url:
-        return file.url
-    try:
-        status = os.stat(file if isinstance(file, str) else file.path or 0)
-    except OSError:
-        return file
-    return status.st_dev, status.st_ino

@@ -82,7 +82,7 @@ def diff(
     result, done, totals = Diff(), 0, [0, 0]
     sides = [read_blocks(resolve(source, split, storage_options), on_corrupt) for source in (a, b)]
     compare = partial(_compare, set(column_names(ignore) or ()))
-    for pair, unequal in map_ahead(compare, _side_by_side(sides, totals), workers):
+    for pair, unequal in map_ahead(compare, _side_by_side(sides, totals), workers, one_thread=True):
         rows = np.unique(np.concatenate([np.empty(0, np.int64), *unequal.values()]))
         result.differing += len(rows)
         result.features.update({name: len(found) for name, found in unequal.items()})

@@ -44,7 +44,7 @@ def outline(files: list[File], sample: int | None, on_corrupt: OnCorrupt, worker
             yield block
             left = left and left - len(block)
 
-    for stored in map_ahead(parse_block, blocks(), workers):
+    for stored in map_ahead(parse_block, blocks(), workers, one_thread=True):
         inference.add(stored)
         _add_remarks(stored, remarks)
     records = plural(inference.records, "record")

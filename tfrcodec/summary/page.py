@@ -11,14 +11,14 @@ from os.path import commonprefix
 from typing import Any
 
 from tfrcodec import __version__
-from tfrcodec.errors import SchemaError
+from tfrcodec.errors import SchemaError, TFRecordError
 from tfrcodec.example.columns import Row
 from tfrcodec.example.decoder import column_names
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.specs import Schema
 from tfrcodec.framing.losses import DataLossWarning, Loss
 from tfrcodec.reader import known_schema
-from tfrcodec.storage import Destination, File, Source, StorageOptions, atomic_file, resolve
+from tfrcodec.storage import Destination, File, Source, StorageOptions, atomic_file, existing_outputs, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.summary import cards
 from tfrcodec.summary.code import schema_code, tensorflow_code
@@ -57,6 +57,9 @@ def report(
     if samples < 0:
         raise ValueError(f"samples must be 0 or more, not {samples}")
     files = resolve(source, split, storage_options)
+    for old in existing_outputs(path, storage_options):
+        if old.identity() in (file.identity() for file in files):
+            raise TFRecordError("the report would replace its own source. Choose another path.", old.name)
     schema, names = known_schema(files, schema), column_names(columns)
     collector, sampler = Collector(schema, names), Sampler(samples, seed)
     inference = Inference() if schema is None else None

@@ -134,7 +134,7 @@ class Collector:
 
     def parse(self, blocks: Iterable[Block], workers: int | None) -> Iterator[tuple[Stored, Array]]:
         """Yield the arguments for `add`: each block's features and its payloads' sizes."""
-        return map_ahead(partial(_parse, self._wanted), blocks, workers)
+        return map_ahead(partial(_parse, self._wanted), blocks, workers, one_thread=True)
 
     def add(self, stored: Stored, sizes: Array) -> None:
         for name, feature in stored.features.items():
