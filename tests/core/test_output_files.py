@@ -1,8 +1,14 @@
 """Compression, shards, atomic replacement and appending."""
 
+import gzip
+import io
+import itertools
+import json
 import os
 import subprocess
 import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -303,3 +309,145 @@ def test_appending_never_gives_a_feature_a_second_kind(path):
         writer.write({"x": 2, "tags": []})
     columns = tfr.read(path)
     assert (columns["x"].tolist(), columns["tags"].tolist()) == ([1.5, 2.0], [[b"a"], []])
+
+
+def test_of_two_appends_at_once_neither_loses_its_records(path):
+    wire.save(path, wire.numbered([0]))
+    with (
+        pytest.raises(tfr.TFRecordError, match="another writer") as caught,
+        tfr.Writer(path, append=True) as slow,
+    ):
+        slow.write({"n": 1})
+        with tfr.Writer(path, append=True) as quick:
+            quick.write({"n": 2})
+    [hidden] = set(path.parent.iterdir()) - {path}
+    assert hidden.name in caught.value.__notes__[0]
+    assert (numbers(path), numbers(hidden)) == ([0, 2], [0, 1])
+
+
+def test_a_writer_neither_appends_to_shards_nor_pretends_to_make_them(tmp_path):
+    tfr.write(tmp_path / "a", rows([1, 2]), shards=2)
+    before = snapshot(tmp_path)
+    for name, append in [("a", True), ("a@2", False)]:
+        with pytest.raises(ValueError, match="shards"):
+            tfr.Writer(tmp_path / name, append=append)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("limit", "sizes"), [(1, [1] * 7), (3, [3, 3, 1]), (3.9, [3, 3, 1]), (0.5, [1] * 7), (7, [7])]
+)
+def test_shards_by_size_are_filled_in_order(path, limit, sizes):
+    record = len(wire.framed(payloads([1])))
+    batches = [{"n": [0, 1]}, {"n": [2]}, {"n": [3, 4, 5, 6]}]
+    tfr.write_batches(path, batches, shard_bytes=int(limit * record))
+    assert [tfr.count(shard) for shard in sorted(path.parent.iterdir())] == sizes
+    assert numbers(f"{path}@{len(sizes)}") == list(range(7))
+
+
+def test_shards_of_an_unknown_total_are_even_and_in_order(path):
+    tfr.write(path, ({"n": n, "blob": bytes(20_000)} for n in range(1000)), shards=3)
+    assert numbers(path) == list(range(1000))
+    assert [tfr.count(shard) for shard in sorted(path.parent.iterdir())] == [334, 333, 333]
+
+
+@pytest.mark.parametrize(("name", "inflate"), [("a.gz", gzip.decompress), ("a.zlib", zlib.decompress)])
+def test_fast_deflate_gives_one_standard_stream(tmp_path, name, inflate):
+    with tfr.Writer(tmp_path / name, fast_deflate=True) as writer:
+        for part in (range(500), range(500, 1000)):
+            writer.write_batch({"n": part})
+            writer.flush()
+    assert inflate((tmp_path / name).read_bytes()) == wire.framed(payloads(range(1000)))
+
+
+@pytest.mark.parametrize("failing", range(5))
+def test_an_error_while_swapping_shards_puts_the_old_ones_back(path, monkeypatch, failing):
+    tfr.write(path, rows(range(4)), shards=2)
+    before, replace, calls = snapshot(path.parent), os.replace, itertools.count()
+
+    def replace_then_fail(*paths):
+        replace(*paths)
+        if next(calls) == failing:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "replace", replace_then_fail)
+    with pytest.raises(KeyboardInterrupt):
+        tfr.write(path, rows([7, 8]), shards=2)
+    assert snapshot(path.parent) == before
+
+
+def test_an_unfinished_swap_stops_only_the_patterns_that_it_concerns(tmp_path):
+    wire.save(tmp_path / "b", wire.numbered([1]))
+    tfr.write(tmp_path / "a", rows(range(6)), shards=2)
+    subprocess.run([sys.executable, "-c", CRASH_AT_RENAME, tmp_path, "3"])
+    assert not list(tmp_path.glob("a-*"))
+    for source in ("", "*", "a", "a@2", "a-*"):
+        with pytest.raises(tfr.TFRecordError, match=r"\.a\.swap"):
+            tfr.read(tmp_path / source)
+    assert numbers(tmp_path / "b*") == [1]
+    old = json.loads((tmp_path / ".a.swap").read_text())["old"]
+    assert numbers([tmp_path / old[name] for name in sorted(old)]) == list(range(6))
+
+
+def test_two_writers_of_one_set_of_shards_do_not_mix(path):
+    def write(number):
+        for _ in range(5):
+            tfr.write(path, rows([number] * 12), shards=3 + number % 2)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, range(3)))
+    assert numbers(path.parent) in ([0] * 12, [1] * 12, [2] * 12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on file size")
+@pytest.mark.parametrize("shards", [None, 2])
+def test_a_full_disk_is_an_error_that_leaves_the_old_file(path, shards):
+    before = snapshot(wire.save(path, wire.numbered([1])).parent)
+    script = (
+        "import resource, sys, tfrcodec\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))\n"
+        f"tfrcodec.write(sys.argv[1], {{'blob': [bytes(10_000)] * 2000}}, shards={shards})"
+    )
+    result = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert "File too large" in result.stderr.splitlines()[-1]
+    assert snapshot(path.parent) == before
+
+
+@every_compression
+def test_a_file_object_is_written_and_left_open(compression):
+    file = io.BytesIO()
+    tfr.write(file, rows([1, 2]), compression=compression)
+    assert file.getvalue() == wire.framed(payloads([1, 2]), compression)
+    with pytest.raises(TypeError, match="text"):
+        tfr.write(io.StringIO(), rows([1]))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="this system has no /dev/stdout")
+def test_standard_output_is_written_in_place_also_when_it_is_a_file(path):
+    command = [sys.executable, "-c", "import tfrcodec; tfrcodec.write('/dev/stdout', [{'n': 2}])"]
+    assert subprocess.check_output(command) == wire.framed(payloads([2]))
+    with wire.save(path, wire.numbered([1])).open("ab") as file:
+        subprocess.run(command, stdout=file, check=True)
+    assert snapshot(path.parent) == {path.name: wire.framed(payloads([1, 2]))}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_new_shards_are_as_private_as_what_they_replace(path):
+    wire.save(path, wire.numbered([1])).chmod(0o600)
+    for shards in (2, 3, None):
+        tfr.write(path, rows([1, 2]), shards=shards)
+        assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+
+
+@pytest.mark.parametrize("shards", [None, 2])
+def test_missing_folders_are_made_but_a_folder_is_no_file_name(tmp_path, shards):
+    tfr.write(tmp_path / "x" / "y" / "a", rows([1, 2]), shards=shards)
+    assert numbers(tmp_path / "x" / "y") == [1, 2]
+    for name in ("x", "z/"):
+        with pytest.raises(IsADirectoryError):
+            tfr.write(f"{tmp_path}/{name}", rows([1]), shards=shards)
+
+
+def test_a_suffix_that_promises_another_compression_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"\.zst"):
+        tfr.write(tmp_path / "a.zst", rows([1]))

@@ -1,7 +1,10 @@
 import gzip
 import io
+import json
 import os
+import random
 import threading
+import zlib
 
 import pytest
 
@@ -22,7 +25,7 @@ def numbers(source):
 def fill(folder, *names):
     """Give each file one record that holds its position among the names."""
     for number, name in reversed(list(enumerate(names))):
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content([number]))
 
 
@@ -199,3 +202,117 @@ def test_an_iterator_starts_before_an_endless_stream_is_consumed(read):
             return super().readinto(buffer)
 
     assert next(read(Endless(chunk, len(chunk))))
+
+
+@pytest.mark.parametrize("name", ["a", "a.tfrecord.gz"])
+def test_the_name_that_shards_were_written_under_reads_them(tmp_path, name):
+    tfr.write(tmp_path / name, {"n": range(5)}, shards=3)
+    assert numbers(tmp_path / name) == list(range(5))
+
+
+@pytest.mark.parametrize("source", ["", "a*"])
+@pytest.mark.parametrize("stale", ["a", "a-00000-of-00001"])
+def test_files_of_two_writes_under_one_name_are_not_mixed(tmp_path, source, stale):
+    fill(tmp_path, "a-00000-of-00002", "a-00001-of-00002", stale)
+    with pytest.raises(tfr.TFRecordError, match="a@"):
+        tfr.read(tmp_path / source)
+    assert numbers(tmp_path / "a@2") == [0, 1]
+
+
+def test_shards_may_count_from_one_with_fewer_digits(tmp_path):
+    fill(tmp_path, "a-001-of-003", "a-002-of-003", "a-003-of-003")
+    assert numbers(tmp_path) == [0, 1, 2]
+    (tmp_path / "a-002-of-003").unlink()
+    with pytest.raises(FileNotFoundError, match="a-002-of-003"):
+        tfr.read(tmp_path)
+
+
+def test_a_recursive_pattern_stays_out_of_hidden_folders_unless_it_names_them(tmp_path):
+    fill(tmp_path, "_runs/a", "_runs/_temporary/b")
+    assert numbers(tmp_path / "_runs" / "**") == numbers(tmp_path / "_r*" / "*") == [0]
+    assert numbers(tmp_path / "_runs" / "_t*" / "*") == [1]
+
+
+def test_a_folder_of_folders_is_not_merged_unasked(tmp_path):
+    fill(tmp_path, "test/a", "train/a")
+    with pytest.raises(FileNotFoundError, match="test, train"):
+        tfr.read(tmp_path)
+    assert numbers(tmp_path / "t*") == [0, 1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_broken_link_in_a_folder_is_no_silent_gap(tmp_path):
+    fill(tmp_path, "a")
+    (tmp_path / "b").symlink_to(tmp_path / "gone")
+    with pytest.raises(FileNotFoundError):
+        tfr.read(tmp_path)
+
+
+def test_a_tilde_is_the_home_folder_and_a_near_miss_is_offered(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    tfr.write("~/train.tfrecords", [{"n": 1}])
+    assert numbers("~/train.tfrecords") == numbers(tmp_path) == [1]
+    with pytest.raises(FileNotFoundError, match=r"mean 'train\.tfrecords'"):
+        tfr.read("~/train.tfrecord")
+
+
+def tfds_folder(folder, splits, **info):
+    """Each split has two shards. The records count up through the splits."""
+    folder.mkdir(parents=True)
+    fill(folder, *(f"d-{split}.tfrecord-0000{n}-of-00002" for split in splits for n in range(2)))
+    info |= {"name": "d", "splits": [{"name": split, "shardLengths": ["1", "1"]} for split in splits]}
+    (folder / "dataset_info.json").write_text(json.dumps(info))
+    return folder
+
+
+def test_a_tfds_folder_with_several_splits_needs_one_named(tmp_path):
+    folder = tfds_folder(tmp_path / "d", ["train", "train_extra"])
+    assert tfr.read(folder, split="train_extra")["n"].tolist() == [2, 3]
+    for split in (None, "trian"):
+        with pytest.raises(tfr.TFRecordError, match="'train', 'train_extra'"):
+            tfr.read(folder, split=split)
+    (folder / "d-train.tfrecord-00001-of-00002").unlink()
+    with pytest.raises(FileNotFoundError, match="00001-of-00002"):
+        tfr.read(folder, split="train")
+
+
+@pytest.mark.parametrize("config", ["", "only"])
+def test_a_tfds_name_stands_for_its_newest_version(tmp_path, config):
+    tfds_folder(tmp_path / config / "1.9.0", ["old", "train"])
+    tfds_folder(tmp_path / config / "1.10.0", ["train"])
+    assert numbers(tmp_path) == [0, 1]
+
+
+def test_a_tfds_folder_in_another_format_is_refused_by_its_name(tmp_path):
+    with pytest.raises(tfr.TFRecordError, match="stored as array_record"):
+        tfr.read(tfds_folder(tmp_path / "d", ["train"], fileFormat="array_record"))
+
+
+def test_a_split_is_never_ignored(tmp_path):
+    fill(tmp_path, "a")
+    with pytest.raises(tfr.TFRecordError, match="TFDS"):
+        tfr.read(tmp_path, split="train")
+
+
+@pytest.mark.parametrize("compression", ["gzip", "zlib"])
+@pytest.mark.parametrize("stream", [io.BytesIO, lambda data: Trickle(data, 5000)], ids=["seekable", "pipe"])
+def test_every_record_before_damage_to_the_compression_is_given(compression, stream):
+    payloads = [random.Random(n).randbytes(500).hex().encode() for n in range(3000)]
+    deflater = zlib.compressobj(wbits={"gzip": 31, "zlib": 15}[compression])
+    # Three set bits start a deflate block of a type that does not exist.
+    data = deflater.compress(wire.framed(payloads)) + deflater.flush(zlib.Z_SYNC_FLUSH) + b"\x07" * 50
+    found = []
+    with pytest.raises(tfr.CorruptRecordError, match=f"{compression} stream is damaged"):
+        found.extend(tfr.read_records(stream(data)))
+    assert found == payloads
+
+
+@pytest.mark.parametrize("first_size", [*range(32_755, 32_772), *range(16_380, 16_390)])
+def test_a_member_may_end_anywhere_near_the_end_of_a_read(first_size):
+    def member(data, size):
+        """The file name in its header pads it."""
+        packed = gzip.compress(data)
+        return packed[:3] + b"\x08" + packed[4:10] + b"x" * (size - len(packed) - 1) + b"\0" + packed[10:]
+
+    assert numbers(io.BytesIO(member(content([1]), first_size) + member(content([2]), 200))) == [1, 2]

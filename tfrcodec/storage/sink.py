@@ -146,7 +146,8 @@ class Sink:
                 if append
                 else choose_codec(compression, self.name)
             )
-            pending = self._target.store.create(self._target.path)
+            self._stale = [] if append else self._target.stale_shards()
+            pending = self._target.store.create(self._target.path, like=next(iter(self._stale), None))
         self._writer = BlockWriter(pending, codec, fast_deflate, threaded)
 
     def _prepare_append(self, target: Target, compression: Compression) -> Codec | None:
@@ -193,7 +194,7 @@ class Sink:
                 pending.publish()
             elif self._append:
                 self._publish_appended(target, pending)
-            elif target.stale_shards():
+            elif self._stale:
                 swap(target, [(pending.stage(), target.path)])
             else:
                 pending.publish()
