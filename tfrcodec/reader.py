@@ -14,6 +14,7 @@ from tfrcodec.example.parse import parse_block
 from tfrcodec.example.rows import MixedSteps, rows_of, untyped_rows
 from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.framing.block import Block
+from tfrcodec.framing.pacing import Pacing
 from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.threads import map_ahead
@@ -61,7 +62,8 @@ def read_batches(
     files = resolve(source, split, storage_options)
 
     def batches() -> Iterator[Columns]:
-        decoder, blocks = decoder_for(files, schema, columns, read_blocks(files, on_corrupt))
+        blocks: Iterator[Block] = read_blocks(files, on_corrupt, Pacing(batch_size))
+        decoder, blocks = decoder_for(files, schema, columns, blocks)
         yield from rebatch(decode_blocks(decoder, blocks, workers), batch_size)
 
     return batches()

@@ -189,13 +189,14 @@ def _assigns_in_order() -> bool:
 
 
 def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:
-    """Return each span as `bytes`. `starts` must not decrease."""
+    """Return each span as `bytes`."""
     if not len(starts):
         return []
-    first, width = int(starts[0]), int(lengths[0])
+    width = int(lengths[0])
     if 0 < width < 2**24 and len(starts) > 16 and lengths.min() == width == lengths.max():
         return windows(data, width)[as_slice(starts)].tolist()
-    view = data[first : starts[-1] + lengths[-1]].data
+    first = int(starts.min())
+    view = data[first : (starts + lengths).max()].data
     starts = starts - first
     bounds = zip(starts.tolist(), (starts + lengths).tolist())
     if len(view) > _LONG_SPAN * len(starts):

@@ -26,7 +26,7 @@ _LONGEST = 2 + 127
 _STEP_HEADER, _ENTRY_HEADER = 6, 10  # two bytes for each level, and the key besides
 _HEADER_KINDS = {BYTES: ONE_STRING, FLOAT: FLOAT, INT64: INT64}
 _LAST_LENGTHS = np.uint64(0x0100010001000000)  # the three length bytes in a header's last word
-_FEWEST_RECORDS = 24
+_FEWEST_RECORDS, _FEWEST_ENTRIES = 24, 1024  # below these, the short cut costs more than it saves
 _CLUSTER = 2**14  # entries that share each NumPy call: as many as stay in the cache
 
 
@@ -40,7 +40,7 @@ def decode_alike_entries(
 ) -> tuple[dict[str, Feature], list[str], Repeated] | None:
     """Return the features that the short cut gives, the unwanted keys that it passed over, and the other entries."""
     count = len(entries.counts)
-    if count < _FEWEST_RECORDS or not len(entries.positions):
+    if count < _FEWEST_RECORDS or len(entries.positions) < _FEWEST_ENTRIES:
         return None
     if entries.lock_step and _in_one_order(data, entries.positions.reshape(-1, count)):
         order, rows = None, entries.messages.records

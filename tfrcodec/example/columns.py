@@ -11,6 +11,8 @@ import numpy as np
 
 from tfrcodec.spans import Array, expand_ranges, lengths_of, offsets_of, pack_spans, split_spans
 
+_LONG_VALUE = 1024
+
 
 class _Rows:
     """Indexing as NumPy does it: an int gives a row; a slice, index array or mask gives a column."""
@@ -41,10 +43,14 @@ class _Rows:
             first, *rest = index
             if not rest:
                 return self[first]
+            if not hasattr(first, "__index__"):
+                raise IndexError("index one row first, or make an array with to_padded() or np.asarray()")
             return self[operator.index(first)][rest[0] if len(rest) == 1 else tuple(rest)]
         if np.ndim(index):
             return self._take(np.arange(len(self))[index])
-        return self._row(range(len(self))[index])
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"row {index} is out of range for a column of {len(self)} rows")
+        return self._row(operator.index(index) % len(self))
 
 
 def _checked_offsets(offsets: Any, size: int) -> Array:
@@ -68,15 +74,18 @@ def _preview(rows: Iterable[Any], count: int) -> str:
 class BytesColumn(_Rows):
     """Byte strings in one buffer: value i is `data[offsets[i]:offsets[i + 1]]`.
 
+    Long values stay in the block that they were read with until `data` is asked for, since taking
+    them out as `bytes` would copy them a second time.
+
     `shape` arranges the values as an array's would. If `text`, they are UTF-8 and come out as `str`.
     """
 
-    __slots__ = ("data", "offsets", "shape", "text")
+    __slots__ = ("_held", "offsets", "shape", "text")
 
     def __init__(
         self, data: Any, offsets: Any, shape: tuple[int, ...] | None = None, text: bool = False
     ) -> None:
-        self.data: Array = np.frombuffer(data, np.uint8)
+        self._held: tuple[Array, Array | None] = np.frombuffer(data, np.uint8), None
         self.offsets = _checked_offsets(offsets, len(self.data))
         self.shape = (len(self.offsets) - 1,) if shape is None else tuple(shape)
         self.text = text
@@ -89,9 +98,18 @@ class BytesColumn(_Rows):
     ) -> Self:
         """Build a column from parts that are known to agree, without the cost of checking them."""
         column = cls.__new__(cls)
-        column.data, column.offsets, column.text = data, offsets, text
+        column._held, column.offsets, column.text = (data, None), offsets, text
         column.shape = (len(offsets) - 1,) if shape is None else shape
         return column
+
+    @classmethod
+    def from_spans(cls, data: Array, starts: Array, lengths: Array) -> Self:
+        """Return spans of a buffer that will not change. They keep it alive only if they are most of it."""
+        if len(starts) * _LONG_VALUE < len(data) < 2 * lengths.sum():
+            column = cls.trusted(data, offsets_of(lengths))
+            column._held = data, starts
+            return column
+        return cls.trusted(*pack_spans(data, starts, lengths))
 
     @classmethod
     def from_list(cls, values: Sequence[bytes] | Sequence[str]) -> Self:
@@ -102,8 +120,28 @@ class BytesColumn(_Rows):
         )
 
     @property
+    def data(self) -> Array:
+        data, starts = self._held
+        if starts is not None:
+            data = pack_spans(data, starts, np.diff(self.offsets))[0]
+            self._held = data, None
+        return data
+
+    @property
     def nbytes(self) -> int:
-        return self.data.nbytes + self.offsets.nbytes
+        return int(self.offsets[-1]) + self.offsets.nbytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.trusted, (self.data, self.offsets, self.shape, self.text)
+
+    def __eq__(self, other: object) -> Any:
+        """Compare value by value, as an array does. Text equals its UTF-8 bytes."""
+        others = np.array(np.asarray(other) if isinstance(other, BytesColumn) else other, object)
+        others.flat = [value.encode() if isinstance(value, str) else value for value in others.flat]
+        return np.asarray(self._arranged(self.shape, False)) == others
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -122,32 +160,47 @@ class BytesColumn(_Rows):
     def tolist(self) -> list[Any]:
         if len(self.shape) > 1:
             return np.asarray(self).tolist()
-        values = split_spans(self.data, self.offsets[:-1], self.offsets[1:] - self.offsets[:-1])
+        data, starts = self._held
+        values = split_spans(
+            data, self.offsets[:-1] if starts is None else starts, self.offsets[1:] - self.offsets[:-1]
+        )
         return list(map(bytes.decode, values)) if self.text else values
 
     def reshape(self, shape: int | tuple[int, ...]) -> Self:
-        if shape == -1:
-            return self.trusted(self.data, self.offsets, None, self.text)
-        shape = np.empty(len(self.offsets) - 1, "V0").reshape(shape).shape
-        return self.trusted(self.data, self.offsets, shape, self.text)
+        count = len(self.offsets) - 1
+        return self._arranged(
+            (count,) if shape == -1 else np.empty(count, "V0").reshape(shape).shape, self.text
+        )
 
     def copy(self) -> Self:
         return self.trusted(self.data.copy(), self.offsets.copy(), self.shape, self.text)
 
+    def _arranged(self, shape: tuple[int, ...], text: bool) -> Self:
+        column = self.trusted(self._held[0], self.offsets, shape, text)
+        column._held = self._held
+        return column
+
     def _row(self, index: int) -> Any:
         if len(self.shape) > 1:
             return self._slice(index, index + 1).tolist()[0]
-        value = self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+        data, starts = self._held
+        low, high = self.offsets[index : index + 2].tolist()
+        start = low if starts is None else starts[index]
+        value = data[start : start + high - low].tobytes()
         return value.decode() if self.text else value
 
     def _slice(self, start: int, stop: int) -> Self:
-        inner = self.shape[1:]
-        width = math.prod(inner) if inner else 1
-        offsets = self.offsets[start * width : stop * width + 1]
-        first = offsets[0]
-        return self.trusted(
-            self.data[first : offsets[-1]], offsets - first, (stop - start, *inner), self.text
+        shape = stop - start, *self.shape[1:]
+        if len(shape) > 1:
+            width = math.prod(shape[1:])
+            start, stop = start * width, stop * width
+        offsets = self.offsets[start : stop + 1]
+        data, starts = self._held
+        column = self.trusted(data, offsets - offsets[0], shape, self.text)
+        column._held = (
+            (data[offsets[0] : offsets[-1]], None) if starts is None else (data, starts[start:stop])
         )
+        return column
 
     def _take(self, rows: Array) -> Self:
         width = math.prod(self.shape[1:])
@@ -213,8 +266,13 @@ class Ragged(_Rows):
             return map(self._row, range(len(self)))
         return iter(self._cut(self.values.tolist() if isinstance(self.values, BytesColumn) else self.values))
 
+    def __eq__(self, other: object) -> bool:
+        raise TypeError(
+            "rows of different lengths cannot be compared at once. Compare .values, or .tolist()."
+        )
+
     def __repr__(self) -> str:
-        head = (row[:8].tolist() if hasattr(row, "tolist") else row for row in self[:3])
+        head = (row[:20].tolist() if hasattr(row, "tolist") else row for row in self[:3])
         return f"Ragged({_preview(head, len(self))}, rows={len(self)})"
 
     def tolist(self) -> list[Any]:

@@ -102,7 +102,7 @@ def decode_content(
 ) -> tuple[Values, Array | int] | None:
     """Return the values and counts of packed runs or of lone strings, or None if a run is malformed."""
     if kind == BYTES:
-        return BytesColumn.trusted(*pack_spans(data, starts, lengths)), 1
+        return BytesColumn.from_spans(data, starts, lengths), 1
     if kind == INT64:
         return decode_runs(data, starts, lengths)
     width = int(lengths[0])

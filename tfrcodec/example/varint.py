@@ -8,46 +8,47 @@ from tfrcodec.spans import Array, offsets_of, pack_spans, windows
 
 MAX_VARINT_BYTES = 10
 _CHUNK_BYTES = 2**17  # keeps the temporaries, eight bytes for each value, in the cache
-_MASKS = [0x8080808080808080, 0x7F7F7F7F7F7F7F7F, 0x7F007F007F007F00, 0x3FFF00003FFF0000, 0x0FFFFFFF00000000]
 _SQUEEZE = {
-    4: [np.uint32(mask & 0xFFFFFFFF) for mask in _MASKS[:-1]],
-    8: [np.uint64(mask) for mask in _MASKS],
+    4: (np.uint32(0x7F7F7F7F), np.uint32(0x7F007F00)),
+    8: (np.uint64(0x7F7F7F7F7F7F7F7F), np.uint64(0x7F007F007F007F00)),
 }
 
 
-def read_varints(data: Array, positions: Array) -> tuple[Array, Array]:
+def read_varints(data: Array, positions: Array, words: Array | None = None) -> tuple[Array, Array]:
     """Return the varint at each position (int64) and its size (uint8; 11 if it is too long)."""
-    low, kept = _squeeze(windows(data, "<u8")[positions])
+    low, kept = _squeeze(windows(data, "<u8")[positions] if words is None else words)
     sizes = np.bitwise_count(kept) >> 3
     values = low.view(np.int64)
     if sizes.max(initial=0) == 8:
-        ninth, tenth = data[8:].take(positions), data[9:].take(positions)
-        has_ninth = (data[7:].take(positions) >> 7) & (sizes >> 3)
+        eighth, ninth, tenth = (data[skip:].take(positions, mode="wrap") for skip in (7, 8, 9))
+        has_ninth = (eighth >> 7) & (sizes >> 3)
         ninth *= has_ninth
         has_tenth = ninth >> 7
         tenth *= has_tenth
         sizes += has_ninth + has_tenth + (tenth >> 7)
-        values.view(np.uint8)[7::8] = ninth & 0x7F | tenth << 7
+        low |= (ninth & 0x7F | tenth << 7).astype(np.uint64) << 56
     return values, sizes
 
 
 def _squeeze(words: Array) -> tuple[Array, Array]:
     """Return, in place, the value of the varint that starts each word, and a mask of its bytes.
 
-    The lowest clear top bit ends the varint. Neighbouring groups of bits then close up, in pairs.
+    With the low bits all set, adding 1 carries as far as the varint goes. Its groups then close up in pairs.
     """
-    tops, sevens, *rounds = _SQUEEZE[words.itemsize]
-    ends = ~words
-    ends &= tops
-    kept = ends - 1
-    kept ^= ends
+    sevens, odd_groups = _SQUEEZE[words.itemsize]
+    spare = words | sevens
+    kept = spare + 1
+    kept ^= spare
     words &= kept
     words &= sevens
-    for gap, upper in enumerate(rounds):
-        np.bitwise_and(words, upper, ends)
-        words ^= ends
-        ends >>= 1 << gap
-        words |= ends
+    np.bitwise_and(words, odd_groups, spare)
+    spare >>= 1
+    words -= spare
+    for size, gap in ((4, 2), (8, 4))[: words.itemsize // 4]:
+        halves, upper = words.view(f"<u{size}"), spare.view(f"<u{size}")
+        np.right_shift(halves, 4 * size, upper)
+        upper *= 2 ** (4 * size) - 2 ** (4 * size - gap)
+        halves -= upper
     return words, kept
 
 
@@ -92,15 +93,14 @@ def _read_packed(data: Array, positions: Array, out: Array) -> bool:
 
     Most fit in 32 bits, where NumPy is twice as quick; and with so many, copying every window beats picking some.
     """
-    longer: Array | slice = slice(None)
     if len(data) < 3.5 * len(positions):
-        words = windows(data, "<u4").take(positions, mode="wrap")
-        too_long = words & 0x80808080 == 0x80808080
-        out[:] = _squeeze(words)[0]
-        if not np.count_nonzero(too_long):
+        out[:], kept = _squeeze(windows(data, "<u4").take(positions, mode="wrap"))
+        if kept.max() < 0xFFFFFFFF:
             return True
-        longer = too_long.nonzero()[0]
-    out[longer], sizes = read_varints(data, positions[longer])
+        longer = (kept == 0xFFFFFFFF).nonzero()[0]
+        out[longer], sizes = read_varints(data, positions.take(longer))
+    else:
+        out[:], sizes = read_varints(data, positions, windows(data, "<u8").take(positions, mode="wrap"))
     return sizes.max(initial=0) <= MAX_VARINT_BYTES
 
 

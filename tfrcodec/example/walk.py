@@ -136,10 +136,10 @@ def repeated_fields(data: Array, messages: Ranges) -> Repeated:
     """Walk messages that consist of one field, any number of times."""
     starts, limits = messages.starts, messages.ends
     if len(starts) >= _FEW_CURSORS:
-        sample = [0, len(starts) // 2, -1]
+        sample = [0, -1]
         found, counts = _walk_one_by_one(data, starts[sample], limits[sample])
         if (
-            counts[0] == counts[1] == counts[2]
+            counts[0] == counts[1]
             and (matrix := _walk_in_lock_step(data, starts, limits, counts[0])) is not None
         ):
             return Repeated(
@@ -161,9 +161,11 @@ def repeated_fields(data: Array, messages: Ranges) -> Repeated:
     return Repeated(positions, ends, count_array, messages, False)
 
 
-def _step(data: Array, cursors: Array, out: Array) -> None:
+def _step(data: Array, cursors: Array, out: Array, limits: Array | None = None) -> None:
     """Put the end of the field at each cursor in `out`. A cursor may be past its message, but not past `data`."""
     lengths = data[1:].take(cursors)
+    if limits is not None:  # what follows a message must not send its waiting cursor the slow way
+        lengths *= cursors < limits
     if lengths.tobytes().isascii():
         np.add(cursors, lengths + _TAG_AND_LENGTH, out)
     else:
@@ -212,7 +214,7 @@ def _walk(data: Array, starts: Array, limits: Array) -> tuple[Array, Array]:
         matrix = np.empty((_ROUND + 1, len(owners)), np.int64)
         matrix[0] = cursors
         for cursors, following in pairwise(matrix):
-            _step(data, cursors, following)
+            _step(data, cursors, following, limits)
             np.minimum(following, limits, out=following)
         inside = matrix < limits
         counts[owners] = inside[:-1].sum(axis=0, dtype=np.uint8) + np.int64(len(rounds) * _ROUND)

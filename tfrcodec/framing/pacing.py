@@ -8,7 +8,7 @@ from tfrcodec.spans import Array
 # to spread NumPy's cost per call, and few enough bytes to stay in the cache.
 _FIRST_BYTES = 2**18
 _FEWEST_BYTES, _MOST_BYTES = 2**21, 2**23
-_RECORDS = 8192
+_RECORDS = 4096
 _LARGEST_BATCH_BYTES = 2**24
 
 
