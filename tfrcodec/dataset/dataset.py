@@ -20,6 +20,7 @@ from tfrcodec.example.parse import parse_block, parse_payloads
 from tfrcodec.example.records import decode_row
 from tfrcodec.example.rows import rows_of
 from tfrcodec.example.specs import Image, Schema, Spec
+from tfrcodec.reader import known_schema
 from tfrcodec.spans import Array
 from tfrcodec.storage import Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt
@@ -28,7 +29,8 @@ from tfrcodec.wording import plural
 
 # A block has enough records to spread NumPy's cost per call, and few enough bytes to stay in the cache.
 _BLOCK_BYTES, _BLOCK_RECORDS, _BLOCK_IMAGES = 2**22, 2**15, 32
-_SAMPLE_BYTES, _REMOTE_SAMPLE_BYTES, _FEWEST_SAMPLED = 2**24, 2**17, 4
+_SAMPLE_BYTES = 2**24  # up to here, a schema is inferred from every record
+_REMOTE_SHARE, _FEWEST_SAMPLED = 32, 4
 _FEW_ROWS = 8  # up to here, decoding rows singly is quicker than decoding a block
 
 
@@ -56,8 +58,7 @@ class Dataset:
     ) -> None:
         files, names = resolve(source, split, storage_options), column_names(columns)
         self._tfds_files = [file for file in files[:1] if file.in_tfds_folder]
-        if schema is None and self._tfds_files:
-            schema = tfds.declared_schema(files)
+        schema = known_schema(files, schema)
         given = None if schema is None else Decoder(schema, names)  # refuse a bad one before a long scan
         self._records = Records(files, on_corrupt)
         self._decoder = given or self._inferred_decoder(names)
@@ -181,13 +182,12 @@ class Dataset:
     def _sample(self) -> Array:
         """Return all of a small source, records from all over a large one, and the start of a remote one."""
         records, size = self._records, len(self)
-        most = _SAMPLE_BYTES if records.index.is_complete else _REMOTE_SAMPLE_BYTES
-        if records.nbytes <= most or size <= _FEWEST_SAMPLED:
+        if records.index.is_complete and records.nbytes <= _SAMPLE_BYTES:
             return np.arange(size)
-        count = max(_FEWEST_SAMPLED, min(most, _BLOCK_BYTES) // records.mean_size)
-        if records.is_remote:
-            return np.arange(count)
-        return np.union1d([0, size - 1], shuffled(np.arange(min(count, 8192)), size, seed=0, epoch=0))
+        wanted = max(records.nbytes // _REMOTE_SHARE, 2**14) if records.is_remote else _SAMPLE_BYTES
+        count = min(min(wanted, _SAMPLE_BYTES) // records.mean_size, _BLOCK_RECORDS)
+        places = np.arange(min(size, max(count, _FEWEST_SAMPLED)))
+        return places if records.is_remote else np.union1d([0, size - 1], shuffled(places, size, 0, 0))
 
 
 def _wrong_index(found: str) -> TypeError:

@@ -7,13 +7,14 @@ each says whether its content is still to be taken. Only one thread of a process
 
 from __future__ import annotations
 
+import copyreg
 import io
 import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -33,15 +34,15 @@ def pack(value: Any, reducers: Mapping[type, Callable[[Any], Any]]) -> tuple[Any
 
     pickled = io.BytesIO()
     pickler = pickle.Pickler(pickled, 5, buffer_callback=stays_in_pickle)
-    pickler.dispatch_table = reducers
+    pickler.dispatch_table = {**copyreg.dispatch_table, **reducers}
     pickler.dump(value)
     if not large:
         return pickle.loads, (pickled.getvalue(),)
     slot = _free_slot()
-    slot.seek(0)
-    slot.writelines([_FULL, *large])
-    slot.flush()
-    return _unpack, (pickled.getvalue(), f"/proc/{os.getpid()}/fd/{slot.fileno()}", list(map(len, large)))
+    with open(slot, "wb", closefd=False) as file:
+        file.seek(0)
+        file.writelines([_FULL, *large])
+    return _unpack, (pickled.getvalue(), f"/proc/{os.getpid()}/fd/{slot}", list(map(len, large)))
 
 
 def _unpack(pickled: bytes, path: str, sizes: list[int]) -> Any:
@@ -54,14 +55,14 @@ def _unpack(pickled: bytes, path: str, sizes: list[int]) -> Any:
 
 
 @cache
-def _slots(process: int) -> list[BinaryIO]:
+def _slots(process: int) -> list[int]:
     return []
 
 
-def _free_slot() -> BinaryIO:
+def _free_slot() -> int:
     slots = _slots(os.getpid())
     for slot in slots:
-        if os.pread(slot.fileno(), 1, 0) == _TAKEN:
+        if os.pread(slot, 1, 0) == _TAKEN:
             return slot
-    slots.append(os.fdopen(os.memfd_create("tfrcodec batch"), "wb"))
+    slots.append(os.memfd_create("tfrcodec batch"))
     return slots[-1]

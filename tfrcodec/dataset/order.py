@@ -56,7 +56,9 @@ class Order:
                     "repeat some records and miss others. Give every shard the same seed=."
                 )
             seed = secrets.randbits(SEED_BITS)
-        seed = int(operator.index(seed)) if shuffle and seed is not None else None
+        if seed is not None and not hasattr(seed, "__index__"):
+            raise ValueError(f"seed must be a whole number, not {seed!r}")
+        seed = int(seed) if shuffle and seed is not None else None
         return cls(
             records, positive_int("batch_size", batch_size), seed, (index, count), bool(drop_remainder)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -26,6 +27,22 @@ def join_near(extents: Extents) -> tuple[Extents, Array]:
     lengths = (positions + sizes).take(ends - 1) - starts
     packed = positions + (offsets_of(lengths)[:-1] - starts).repeat(ends - firsts)
     return Extents(files.take(firsts), starts, lengths), packed
+
+
+def blocks_read() -> int:
+    """Return how much this process has fetched from storage, or 0 where `announce` would not work."""
+    if not hasattr(os, "posix_fadvise"):
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+
+
+def announce(path: str, starts: list[int], targets: list[memoryview]) -> None:
+    """Have the system fetch all the ranges side by side, where reads would wait for each in turn."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        for start, target in zip(starts, targets):
+            os.posix_fadvise(file.fileno(), start, len(target), os.POSIX_FADV_WILLNEED)
 
 
 def read_local(path: str, size: int, starts: list[int], targets: list[memoryview]) -> bool:

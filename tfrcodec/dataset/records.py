@@ -17,7 +17,7 @@ import numpy as np
 
 from tfrcodec.dataset.index import Extents, RecordIndex
 from tfrcodec.dataset.mapped import MappedFiles, can_map
-from tfrcodec.dataset.ranges import join_near, read_local, read_remote
+from tfrcodec.dataset.ranges import announce, blocks_read, join_near, read_local, read_remote
 from tfrcodec.dataset.saved_index import SavedIndex, file_bounds, load_index
 from tfrcodec.dataset.spool import Spool
 from tfrcodec.errors import CorruptRecordError, Place, SourceNotFoundError, TFRecordError
@@ -45,6 +45,12 @@ class _Part:
     stamp: str | None = None  # kept where not every checksum is known
 
 
+def _is_plain(file: File) -> bool:
+    if file.is_stream or file.size is None:
+        return False
+    return not file.size or header_is_valid(file.read_ranges([0], [HEADER.size])[0])
+
+
 class Records:
     """Threads can share it. A copy, in any process, works without the original."""
 
@@ -57,19 +63,19 @@ class Records:
         self._skips = on_corrupt != "raise"
         self._start_afresh()
         threads = _REMOTE_FILES_AT_ONCE if any(file.url for file in files) else 1
-        for file, (part, saved) in zip(files, map_ahead(self._examine, files, threads)):
+        for part, found in map_ahead(self._examine, files, threads):
             self._parts.append(part)
-            self.is_remote |= file.url is not None and not part.spooled
-            if saved:
-                self.index.add(saved.bounds, saved.checksums, 0)
-                self.nbytes += int(saved.bounds[-1])
+            self.is_remote |= not part.spooled and part.file is not None and part.file.path is None
+            if isinstance(found, SavedIndex):
+                self.index.add(found.bounds, found.checksums, 0)
+                self.nbytes += int(found.bounds[-1])
             elif part.spooled:
                 self._spool = self._spool or Spool()
-                self._spool.append(self._indexed(file_blocks(file, on_corrupt), self._spool))
+                self._spool.append(self._indexed(file_blocks(found, on_corrupt), self._spool))
             else:
-                for _ in self._indexed(file_blocks(file, on_corrupt)):
+                for _ in self._indexed(file_blocks(found, on_corrupt)):
                     pass
-            self.index.end_file(complete=saved is None or saved.complete)
+            self.index.end_file(complete=part.stamp is None)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -121,23 +127,21 @@ class Records:
     def _start_afresh(self) -> None:
         self._mapped: MappedFiles | None = None
         self._plain_reads = 0
+        self._is_cold = False  # whether the last plain read missed the page cache
         # One for each process, since a fork may copy a lock while another thread holds it.
         self._locks: dict[int, threading.Lock] = {}
 
     def _lock(self) -> threading.Lock:
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _examine(self, file: File) -> tuple[_Part, SavedIndex | None]:
-        if file.is_stream:
-            return _Part(file.name, None, spooled=True), None
-        stamp = file.stamp() if file.url else None
-        if file.size is None or (
-            file.size and not header_is_valid(file.read_ranges([0], [min(file.size, HEADER.size)])[0])
-        ):
-            return _Part(file.name, file, spooled=True), None
+    def _examine(self, file: File) -> tuple[_Part, SavedIndex | File]:
+        """Return a file's part, and its saved index or else the file to scan."""
+        part = _Part(file.name, None if file.is_stream else file, spooled=not _is_plain(file))
         # Which records are damaged is known only after a scan.
-        saved = None if self._skips else load_index(file)
-        return _Part(file.name, file, False, stamp if saved and not saved.complete else None), saved
+        saved = None if part.spooled or self._skips else load_index(file)
+        if saved and not saved.complete:
+            part.stamp = file.stamp()
+        return part, saved or file.preloaded()
 
     def _indexed(self, blocks: Iterable[Block], spool: Spool | None = None) -> Iterator[Block]:
         for block in blocks:
@@ -206,13 +210,16 @@ class Records:
     def _read_ranges(self, ranges: Extents, data: Array, targets: Array) -> None:
         view, files, starts = data.data, ranges.files.tolist(), ranges.positions.tolist()
         views = [view[start:end] for start, end in zip(targets.tolist(), (targets + ranges.sizes).tolist())]
-        groups = pairwise([0, *(np.diff(ranges.files).nonzero()[0] + 1).tolist(), len(files)])
-
-        def read(group: tuple[int, int]) -> None:
-            self._read_file(files[group[0]], starts[slice(*group)], views[slice(*group)])
-
-        for _ in map_ahead(read, groups, _REMOTE_FILES_AT_ONCE if self.is_remote else 1):
+        edges = [0, *(np.diff(ranges.files).nonzero()[0] + 1).tolist(), len(files)]
+        groups = [(files[low], starts[low:high], views[low:high]) for low, high in pairwise(edges)]
+        before = blocks_read()
+        for file, *wanted in groups if self._is_cold else ():
+            if local := self._local(self._parts[file]):
+                announce(local[0], *wanted)
+        threads = _REMOTE_FILES_AT_ONCE if self.is_remote else 1
+        for _ in map_ahead(lambda group: self._read_file(*group), groups, threads, at_once=True):
             pass
+        self._is_cold = blocks_read() > before
 
     def _read_file(self, number: int, starts: list[int], targets: list[memoryview]) -> None:
         part = self._parts[number]

@@ -94,7 +94,13 @@ def _checked(file: File, bounds: Array) -> SavedIndex | None:
     records = np.arange(count) if file.path else probes(count)
     starts, ends = bounds.take(records), bounds.take(records + 1)
     frames = np.column_stack([starts, ends - FOOTER.size]).reshape(-1).tolist()
-    pieces = file.read_ranges(frames, [HEADER.size, FOOTER.size] * len(records))
+    # Asked for together, remote ranges would be joined, with all the data between them.
+    groups = [frames] if file.path else [frames[first : first + 2] for first in range(0, len(frames), 2)]
+    pieces = [
+        piece
+        for group in groups
+        for piece in file.read_ranges(group, [HEADER.size, FOOTER.size] * (len(group) // 2))
+    ]
     headers, footers = b"".join(pieces[::2]), b"".join(pieces[1::2])
     expected = b"".join(map(record_header, (ends - starts - OVERHEAD).tolist()))
     if headers != expected or len(footers) != FOOTER.size * len(records):
