@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,6 +18,13 @@ class Request(NamedTuple):
     range: str | None
 
 
+def trickle(body):
+    """10 MB a second at most."""
+    for start in range(0, len(body), 1_000_000):
+        time.sleep(0.1)
+        yield body[start : start + 1_000_000]
+
+
 @contextmanager
 def running(server):
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -28,7 +36,7 @@ def running(server):
 
 
 class S3:
-    """moto behind a log. `fault(request)` may return "refuse" or "cut"."""
+    """moto behind a log. `fault(request)` may return "refuse", "cut" or "slow"."""
 
     def __init__(self):
         from moto.server import create_backend_app
@@ -59,6 +67,8 @@ class S3:
             start_response("403 Forbidden", [("Content-Length", str(len(body)))])
             return [body.encode()]
         body = b"".join(self.app(environ, start_response))
+        if fault == "slow":
+            return trickle(body)
         return [body[: len(body) // 2] if fault == "cut" else body]
 
     def downloads(self):

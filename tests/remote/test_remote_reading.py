@@ -122,7 +122,20 @@ def test_a_folder_of_small_objects_takes_one_request_for_each(s3, bucket):
 def test_a_large_object_is_streamed_in_few_requests(s3, bucket):
     url = bucket.put("a", large(400))
     assert numbers(url, bucket) == list(range(400))
-    assert len(s3.downloads()) <= 4
+    assert len(s3.downloads()) <= 6
+
+
+def test_a_slow_connection_gives_way_to_several(s3, bucket):
+    url = bucket.put("a", large(400))
+    s3.fault = lambda request: request.range == "bytes=0-" and "slow"
+    assert numbers(url, bucket) == list(range(400))
+    assert 4 <= len(s3.downloads()) <= 7
+
+
+def test_many_paused_readers_do_not_use_up_the_connections(bucket):
+    url = bucket.put("a", large(200))
+    readers = [tfr.read_records(url, **bucket.options) for _ in range(12)]
+    assert len(set(map(next, readers))) == 1
 
 
 def test_nearby_ranges_are_fetched_together(s3, bucket):
@@ -133,26 +146,29 @@ def test_nearby_ranges_are_fetched_together(s3, bucket):
     assert len(s3.downloads()) == 2
 
 
-def test_a_reply_from_s3_that_is_cut_is_asked_for_again(s3, bucket):
-    url, replies = bucket.put("a", large(10)), count()
+@pytest.mark.parametrize("size", [10, 100])
+def test_a_reply_from_s3_that_is_cut_is_asked_for_again(s3, bucket, size):
+    url, replies = bucket.put("a", large(size)), count()
     s3.fault = lambda request: request.range and next(replies) < 2 and "cut"
-    assert numbers(url, bucket) == list(range(10))
-    assert len(s3.downloads()) == 3
+    assert numbers(url, bucket) == list(range(size))
+    assert len(s3.downloads()) >= 3
 
 
 @pytest.mark.parametrize("on_corrupt", ["raise", "skip"])
 def test_a_store_that_fails_midway_is_neither_the_end_nor_damage(s3, bucket, on_corrupt):
     url = bucket.put("a", large(100))
-    s3.fault = lambda request: request.range and not request.range.startswith("bytes=0-") and "refuse"
+    s3.fault = lambda request: request.range and ("cut" if request.range == "bytes=0-" else "refuse")
     with pytest.raises(PermissionError, match=url):
         tfr.count(url, on_corrupt=on_corrupt, **bucket.options)
 
 
-def test_an_object_replaced_midway_does_not_read_as_a_mix(bucket):
-    [file] = resolve(bucket.put("a", large(100)), **bucket.options)
+@pytest.mark.parametrize("fault", ["cut", "slow"])
+def test_an_object_replaced_midway_does_not_read_as_a_mix(s3, bucket, fault):
+    [file] = resolve(bucket.put("a", large(300)), **bucket.options)
+    s3.fault = lambda request: request.range == "bytes=0-" and fault
     with file.open() as raw:
         raw.read(10)
-        bucket.put("a", large(100, seed=1))
+        bucket.put("a", large(300, seed=1))
         with pytest.raises(tfr.TFRecordError, match="changed"):
             raw.read()
 

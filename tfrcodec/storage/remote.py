@@ -6,7 +6,6 @@ import os
 import posixpath
 import re
 import tempfile
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -23,14 +22,14 @@ from tfrcodec.storage.locations import StorageOptions, without_credentials
 from tfrcodec.storage.names import hidden_name
 from tfrcodec.storage.pending import HiddenFile, Pending
 from tfrcodec.storage.ranges import ChunkReader, read_joined
+from tfrcodec.storage.replies import ATTEMPTS, pause_or_raise
 from tfrcodec.threads import map_ahead
 
 Result = TypeVar("Result")
 
-ATTEMPTS = 4
 REQUESTS_AT_ONCE = 16
 WHOLE_FILE_BYTES = 8 << 20  # up to here a file is one request
-_FIRST_CHUNK, _CHUNK, _CHUNKS_AHEAD = 2 << 20, 16 << 20, 4
+_FIRST_CHUNK, _CHUNK, _CHUNKS_AHEAD = 2 << 20, 8 << 20, 8
 
 _OBJECT_STORES = {"s3", "gs", "abfs"}  # an upload appears whole, and a rename is a copy
 _VERSION_KEYS = ("ETag", "etag", "generation")
@@ -50,6 +49,10 @@ def locate_url(url: str, storage_options: StorageOptions) -> tuple[Store, str]:
         from tfrcodec.storage.web import WebStore
 
         store = WebStore(url, storage_options or {})
+    elif url.startswith(("s3://", "s3a://")):
+        from tfrcodec.storage.s3 import S3Store
+
+        store = S3Store(url, storage_options or {})
     else:
         store = RemoteStore(url, storage_options or {})
     return store, store.path
@@ -246,13 +249,6 @@ class RemoteStore(Store):
         """Run the requests side by side. None is still running when this returns or raises."""
         with ThreadPoolExecutor(REQUESTS_AT_ONCE if self.is_object_store else 1, "tfrcodec") as pool:
             list(pool.map(request, items))
-
-
-def pause_or_raise(error: Exception, attempt: int) -> None:
-    """Wait before the next attempt, unless `error` would only come again."""
-    if attempt >= ATTEMPTS - 1 or isinstance(error, FileNotFoundError | PermissionError | TFRecordError):
-        raise error
-    time.sleep(0.1 * 3**attempt)
 
 
 def _secrets(value: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,10 +19,10 @@ from tfrcodec.extras import require
 from tfrcodec.storage.files import Entry, File, Folder
 from tfrcodec.storage.names import is_side_file
 from tfrcodec.storage.pending import Pending
-from tfrcodec.storage.remote import REQUESTS_AT_ONCE, RemoteFile, RemoteStore, pause_or_raise
+from tfrcodec.storage.remote import REQUESTS_AT_ONCE, RemoteFile, RemoteStore
+from tfrcodec.storage.replies import arriving, resumed
 from tfrcodec.threads import map_ahead
 
-_CHUNK = 2 << 20
 _SILENT_SECONDS = 60
 
 
@@ -33,12 +34,10 @@ class WebStore(RemoteStore):
         assert parts is not None
         return parts[1], parts[2] or "/", parts[3]
 
-    def _run(self, function: Any, *arguments: Any) -> Any:
-        return require("fsspec.asyn", "remote").sync(self.fs.loop, function, *arguments)
-
     @contextmanager
     def _get(self, path: str, start: int, stop: int | None) -> Iterator[Any]:
-        response = self._run(self._request, path, f"bytes={start}-{'' if stop is None else stop - 1}")
+        loop, byte_range = self.fs.loop, f"bytes={start}-{'' if stop is None else stop - 1}"
+        response = require("fsspec.asyn", "remote").sync(loop, self._request, path, byte_range)
         try:
             if response.status >= 400 and response.status != 416:  # 416: the range is past the end
                 kinds = {
@@ -52,7 +51,7 @@ class WebStore(RemoteStore):
                 )
             yield response
         finally:
-            self.fs.loop.call_soon_threadsafe(response.release)
+            loop.call_soon_threadsafe(response.release)
 
     async def _request(self, path: str, byte_range: str) -> Any:
         aiohttp, yarl = require("aiohttp", "remote"), require("yarl", "remote")
@@ -63,14 +62,12 @@ class WebStore(RemoteStore):
             "Accept-Encoding": "identity",
         }
         if "timeout" not in self.fs.client_kwargs:  # aiohttp's own default ends any download at 5 minutes
-            patience = aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
+            patience = aiohttp.ClientTimeout(connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
             options.setdefault("timeout", patience)
         url = self.address(path)
         is_quoted = re.fullmatch(r"[!-~]*", url) is not None  # then a signature may cover it as it is
         session = await self.fs.set_session()
-        return await session.get(
-            yarl.URL(url, encoded=is_quoted), auto_decompress=False, read_bufsize=_CHUNK, **options
-        )
+        return await session.get(yarl.URL(url, encoded=is_quoted), auto_decompress=False, **options)
 
     def _described(self, path: str, response: Any) -> RemoteFile:
         headers, size = response.headers, response.content_length
@@ -99,6 +96,9 @@ class WebStore(RemoteStore):
         found = self._find_all(path for path in paths if self.split(path)[1].startswith(prefix))
         return {self.split(path)[1]: entry for path, entry in found.items()}
 
+    def may_hold(self, folder: str, prefix: str) -> bool:
+        return False
+
     def glob(self, pattern: str) -> dict[str, Entry]:
         with self.errors(pattern):
             links = self.fs.glob(self.head + pattern)
@@ -116,27 +116,11 @@ class WebStore(RemoteStore):
         return dict(map_ahead(find, paths, REQUESTS_AT_ONCE))
 
     def fetch(self, file: RemoteFile, start: int, stop: int) -> bytes:
-        return b"".join(self._download(file, start, stop))
+        return b"".join(self.chunks(file, start, stop))
 
-    def chunks(self, file: RemoteFile, start: int) -> Generator[bytes, None, None]:
-        if file.size is None or start < file.size:
-            yield from self._download(file, start, None)
-
-    def _download(self, file: RemoteFile, start: int, stop: int | None) -> Iterator[bytes]:
-        """Yield one reply's bytes. If it is cut, ask again for the rest."""
-        attempt = 0
+    def chunks(self, file: RemoteFile, start: int, stop: int | None = None) -> Generator[bytes, None, None]:
         with self.errors(file.location):
-            while start != (stop or file.size):
-                try:
-                    for chunk in self._reply(file, start, stop):
-                        start, attempt = start + len(chunk), 0
-                        yield chunk
-                    if (stop or file.size) in (None, start):
-                        return
-                    raise ConnectionError(f"the reply ended early, at byte {start}")
-                except Exception as error:
-                    pause_or_raise(error, attempt)
-                    attempt += 1
+            yield from resumed(partial(self._reply, file, stop=stop), start, stop or file.size)
 
     def _reply(self, file: RemoteFile, start: int, stop: int | None) -> Iterator[bytes]:
         with self._get(file.location, start, stop) as response:
@@ -160,7 +144,7 @@ class WebStore(RemoteStore):
             if unwanted < 0:
                 raise ConnectionError("the server sent another range than the one asked for")
             wanted = sys.maxsize if stop is None else stop - start
-            while wanted > 0 and (chunk := self._run(_read_some, response.content)):
+            for chunk in arriving(self.fs.loop, response.content.read):
                 piece = chunk[unwanted : unwanted + wanted]
                 unwanted, wanted = max(0, unwanted - len(chunk)), wanted - len(piece)
                 if piece:
@@ -170,14 +154,3 @@ class WebStore(RemoteStore):
         raise TFRecordError(
             "a web address cannot be written to. Use a path or a store's URL.", self.describe(path)
         )
-
-
-async def _read_some(content: Any) -> bytes:
-    """Return up to a chunk. A failure after some bytes comes again at the next call."""
-    pieces = [await content.readany()]
-    size = len(pieces[0])
-    with suppress(Exception):
-        while pieces[-1] and size < _CHUNK:
-            pieces.append(await content.readany())
-            size += len(pieces[-1])
-    return b"".join(pieces)

@@ -1,0 +1,66 @@
+"""Read a long reply as it arrives, and take it up again where it breaks off."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable
+
+from tfrcodec.errors import TFRecordError
+
+ATTEMPTS = 4
+BATCH_BYTES = 4 << 20
+
+
+def pause_or_raise(error: Exception, attempt: int) -> None:
+    """Wait before the next attempt, unless `error` would only come again."""
+    if attempt >= ATTEMPTS - 1 or isinstance(error, FileNotFoundError | PermissionError | TFRecordError):
+        raise error
+    time.sleep(0.1 * 3**attempt)
+
+
+def resumed(
+    reply: Callable[[int], Iterable[bytes]], start: int, stop: int | None
+) -> Generator[bytes, None, None]:
+    """Yield the bytes from `start` to `stop`, from as many calls of `reply(position)` as it takes."""
+    attempt = 0
+    while stop is None or start < stop:
+        try:
+            for piece in reply(start):
+                start, attempt = start + len(piece), 0
+                yield piece
+            if stop in (None, start):
+                return
+            raise ConnectionError(f"the reply ended at byte {start}, not at {stop}")
+        except Exception as error:
+            pause_or_raise(error, attempt)
+            attempt += 1
+
+
+def arriving(
+    loop: asyncio.AbstractEventLoop, read: Callable[[int], Awaitable[bytes]]
+) -> Generator[bytes, None, None]:
+    """Yield a body that lives on another thread's `loop`. One batch arrives while the last is used."""
+
+    async def batch() -> tuple[list[bytes], bool, Exception | None]:
+        pieces, size = [], 0
+        try:
+            while size < BATCH_BYTES and (piece := await read(BATCH_BYTES)):
+                pieces.append(piece)
+                size += len(piece)
+        except Exception as error:
+            return pieces, False, error
+        return pieces, size >= BATCH_BYTES, None
+
+    coming = asyncio.run_coroutine_threadsafe(batch(), loop)
+    try:
+        goes_on = True
+        while goes_on:
+            pieces, goes_on, failure = coming.result()
+            if goes_on:
+                coming = asyncio.run_coroutine_threadsafe(batch(), loop)
+            yield from pieces
+            if failure:
+                raise failure
+    finally:
+        coming.cancel()
