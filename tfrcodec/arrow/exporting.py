@@ -100,7 +100,7 @@ def to_array(column: Column, target: pa.DataType) -> pa.Array:
 
 def _buffer(values: Array) -> pa.Buffer:
     # Rust consumers, such as Polars, need aligned values.
-    return pa.py_buffer(np.require(values, requirements="CA"))
+    return pa.py_buffer(np.require(values, requirements=["C", "A"]))
 
 
 def _validity(missing: Array | None) -> pa.Buffer | None:
@@ -115,7 +115,8 @@ def _from_ragged(column: Ragged, target: Any) -> pa.Array:
     if column.shapes is None:
         return _lists(to_array(column.values, target.value_type), column.offsets, column.missing, target)
     # Axis by axis: a row has one list on this axis for each item of the axes before it.
-    levels, repeats = [], np.ones(len(column), np.int64)
+    levels: list[tuple[Array, Array | None, Any]] = []
+    repeats = np.ones(len(column), np.int64)
     for sizes in column.shapes.T:
         levels.append((offsets_of(sizes.repeat(repeats)), None if levels else column.missing, target))
         repeats, target = repeats * sizes, target.value_type

@@ -108,6 +108,7 @@ def _has_steps(arrow_type: Any) -> bool:
 
 
 def _column(array: pa.Array, declared: str | None, is_sequence: bool = False) -> Column:
+    values: Any
     missing = null_mask(array)
     if not _is_list(array.type):
         try:
@@ -125,14 +126,15 @@ def _column(array: pa.Array, declared: str | None, is_sequence: bool = False) ->
     try:
         if items.null_count and not (is_sequence and _is_list(items.type)):
             raise Misfit(
-                "a list holds a null, which has no stored form. Fill or drop it.", null_mask(items).argmax()
+                "a list holds a null, which has no stored form. Fill or drop it.",
+                int(null_mask(items).argmax()),
             )
         values = _column(items, declared)
     except Misfit as misfit:
         raise Misfit(misfit.cause, min(run_holding(offsets, misfit.index), len(array) - 1)) from None
     is_even = types.is_fixed_size_list(array.type) or (len(array) and lengths.min() == lengths.max())
     if is_even and not (is_sequence or array.null_count or isinstance(values, Ragged)):
-        return values.reshape((len(array), int(lengths.max(initial=0)), *values.shape[1:]))  # type: ignore[union-attr]
+        return values.reshape((len(array), int(lengths.max(initial=0)), *values.shape[1:]))
     return Ragged.trusted(values, offsets, missing, is_sequence)
 
 

@@ -1,0 +1,178 @@
+"""Parquet to TFRecord and back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, Unpack
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfrcodec.arrow import export_stream, from_record_batch, schema_from_arrow
+from tfrcodec.convert.inputs import input_files, open_seekable, rereadable
+from tfrcodec.convert.jobs import (
+    BATCH_BYTES,
+    Converted,
+    ReadOptions,
+    WriteOptions,
+    check_names,
+    encode,
+    errors_in,
+)
+from tfrcodec.convert.survey import open_export
+from tfrcodec.errors import SchemaError, TFRecordError
+from tfrcodec.example.decoder import column_names
+from tfrcodec.example.specs import Schema, Sequence, Spec, check_schema
+from tfrcodec.framing.block import Block
+from tfrcodec.storage import Destination, File, Source, atomic_file, write_blocks
+from tfrcodec.threads import map_ahead
+
+_ROW_GROUP_BYTES = 2**24
+_MOST_ROWS = 2**16
+
+
+def from_parquet(
+    source: Source,
+    path: Destination,
+    schema: Schema | None = None,
+    *,
+    columns: Iterable[str] | None = None,
+    **options: Unpack[WriteOptions],
+) -> Converted:
+    """Write one record for each row. Columns that `schema` does not name are stored by their Arrow type."""
+    check_schema(schema := schema or {})
+    columns = column_names(columns)
+    with rereadable(input_files(source, "parquet", options.get("storage_options"))) as files:
+        rows, specs = _read_footers(files, schema, columns)
+
+        def convert(job: tuple[File, int, pa.RecordBatch]) -> list[Block]:
+            file, first, batch = job
+            with errors_in(file.name, first):
+                found = from_record_batch(batch, specs)
+                return encode({name: found[name] for name in found if name in specs}, specs)
+
+        batches = chain.from_iterable(_batches(file, columns) for file in files)
+        blocks = chain.from_iterable(map_ahead(convert, batches, options.get("workers")))
+        return Converted(write_blocks(path, blocks, count=rows, **options))
+
+
+def to_parquet(
+    source: Source,
+    path: Destination,
+    schema: Schema | None = None,
+    *,
+    columns: Iterable[str] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Converted:
+    """Write one row for each record. With no schema, a feature with one value or none is a scalar column."""
+    records = 0
+    with open_export(source, schema, columns, options) as export:
+        stream = export_stream(export.schema, export.batches(), export.scalars)
+        with (
+            atomic_file(path, options.get("storage_options")) as file,
+            pq.ParquetWriter(file, stream.schema) as writer,
+        ):
+            for group in _row_groups(stream):
+                if not group.num_columns:
+                    raise SchemaError(
+                        "the records have no features, and Parquet cannot hold rows without columns."
+                    )
+                writer.write_table(group)
+                records += len(group)
+    return Converted(records)
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES or not batch.num_columns:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+@contextmanager
+def _open(file: File) -> Iterator[pq.ParquetFile]:
+    with open_seekable(file) as stream:
+        try:
+            # Locally a small buffer saves loading each row group whole; remotely, few requests matter more.
+            yield pq.ParquetFile(
+                stream, buffer_size=2**16, pre_buffer=not file.path, page_checksum_verification=True
+            )
+        except TFRecordError:
+            raise
+        except (pa.ArrowException, OSError) as error:
+            raise TFRecordError(f"it cannot be read as Parquet: {error}", file.name) from None
+
+
+def _fields(parquet: pq.ParquetFile, columns: list[str] | None) -> list[pa.Field]:
+    """Return the columns that hold the chosen features. Row numbers that pandas left are no feature."""
+    fields = list(parquet.schema_arrow)
+    if columns is None:
+        return [
+            f
+            for f in fields
+            if not (re.fullmatch(r"__index_level_\d+__", f.name) and pa.types.is_integer(f.type))
+        ]
+    return [f for f in fields if any(_is_within(name, f.name) for name in columns)]
+
+
+def _is_within(name: str, parent: str) -> bool:
+    return name == parent or name.startswith(parent + "/")
+
+
+def _read_footers(
+    files: list[File], declared: Schema, columns: list[str] | None
+) -> tuple[int, dict[str, Spec]]:
+    """Return the number of rows in all files, and one schema that fits them all."""
+    rows, schemas, known = 0, [], set()
+    for file in files:
+        with _open(file) as parquet:
+            rows += parquet.metadata.num_rows
+            schemas.append(pa.schema(_fields(parquet, columns)))
+            known.update(parquet.schema_arrow.names)
+    # File by file, so that a type with no stored form names its file.
+    specs: dict[str, Spec] = {}
+    for file, fields in zip(files, schemas):
+        with errors_in(file.name):
+            for name, spec in schema_from_arrow(fields, declared).items():
+                has_type = name not in fields.names or fields.field(name).type != pa.null()
+                if has_type and (columns is None or any(_is_within(name, parent) for parent in columns)):
+                    specs[name] = _common(name, specs.get(name, spec), spec)
+    for names in (columns, declared):
+        check_names(names, known | specs.keys(), files[0].name)
+    return rows, specs
+
+
+def _common(name: str, first: Any, second: Any) -> Spec:
+    if first == second:
+        return first
+    if isinstance(first, Sequence) and isinstance(second, Sequence):
+        return Sequence(_common(name, first.spec, second.spec))  # type: ignore[arg-type]
+    if type(first) is not type(second) or "bytes" in (first.dtype, second.dtype):
+        raise SchemaError(
+            f"it is {second} here, but {first} in an earlier file. Convert them apart.", feature=name
+        )
+    return type(first)("float64" if "float" in first.dtype + second.dtype else "int64")
+
+
+def _batches(file: File, columns: list[str] | None) -> Iterator[tuple[File, int, pa.RecordBatch]]:
+    with _open(file) as parquet:
+        names, first = [field.name for field in _fields(parquet, columns)], 0
+        for number in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(number)
+            # A dictionary hides the size of repeated values, so each value also counts as 8 bytes.
+            size = max(
+                group.total_byte_size,
+                8 * sum(group.column(i).num_values for i in range(group.num_columns)),
+                1,
+            )
+            rows = min(_MOST_ROWS, max(1, group.num_rows * BATCH_BYTES // size))
+            for batch in parquet.iter_batches(rows, [number], names, use_threads=False):
+                yield file, first, batch
+                first += len(batch)
