@@ -85,6 +85,17 @@ def test_the_convnet_improves_as_it_goes(run):
     np.testing.assert_array_equal(tfr.read(out)["label"], load_digits().target)
 
 
+def test_the_convnet_takes_your_own_arrays(run, tmp_path):
+    labels = np.arange(300) % 3
+    np.savez(
+        tmp_path / "own.npz",
+        images=np.eye(3, dtype="float32")[labels][:, None, None] * np.ones((12, 12, 1)),
+        labels=labels,
+    )
+    printed, _ = run("arrays_to_convnet", "--npz", "own.npz", "--steps", "30")
+    assert figures("accuracy", printed)[-1] == 1
+
+
 def picture(out):
     return np.asarray(PIL.Image.open(out / "cifar.png"))[::4, ::4]
 
