@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tfrcodec.arrow.importing import from_record_batch
@@ -20,7 +21,14 @@ def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns],
     """Return the batches of columns in `data`, their schema, and the number of rows if it is known."""
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
-        data = _from_pandas(data)
+        table, others = _from_pandas(data)
+        return (
+            _beside(
+                _columns_of(table.to_batches(), schema) if table.num_columns else [({}, slice(None))], others
+            ),
+            schema,
+            len(data),
+        )
     try:
         # A reader is read directly, so that its errors keep their type.
         batches = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
@@ -28,33 +36,49 @@ def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns],
         raise SchemaError(
             f"expected a table with named columns, not a {type(data).__name__}: {error}"
         ) from None
-    return columns_of(batches, schema), schema, getattr(data, "num_rows", getattr(data, "height", None))
+    return (
+        _beside(_columns_of(batches, schema), {}),
+        schema,
+        getattr(data, "num_rows", getattr(data, "height", None)),
+    )
 
 
-def columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Iterator[Columns]:
+def _columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Iterator[tuple[Columns, slice]]:
     first = 0
     for batch in batches:
-        rows = max(1, len(batch) * _BATCH_BYTES // max(batch.nbytes, _BATCH_BYTES))
-        for start in range(0, len(batch), rows):
-            yield from_record_batch(batch.slice(start, rows), schema, first + start)
-        first += len(batch)
+        # `nbytes` is slow, and only needed where the buffers, which slices share, are large.
+        size = batch.nbytes if batch.get_total_buffer_size() > _BATCH_BYTES else 0
+        step = max(1, len(batch) * _BATCH_BYTES // max(size, _BATCH_BYTES))
+        for part in (batch.slice(start, step) for start in range(0, len(batch), step)):
+            yield from_record_batch(part, schema, first), slice(first, first + len(part))
+            first += len(part)
 
 
-def _from_pandas(frame: Any) -> pa.Table:
-    """An index is kept, unless it has no name and only numbers the rows."""
-    only_numbers_rows = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-    if not only_numbers_rows:
-        frame = frame.reset_index(allow_duplicates=True)
-    arrays = []
-    for name, series in frame.items():
+def _beside(batches: Iterable[tuple[Columns, slice]], others: Columns) -> Iterator[Columns]:
+    return (columns | {name: cells[rows] for name, cells in others.items()} for columns, rows in batches)
+
+
+def _from_pandas(frame: Any) -> tuple[pa.Table, Columns]:
+    """Return the columns that Arrow takes, and the others, such as images, for the encoder to judge."""
+    arrays, others = {}, {}
+    for name, series in [*_index_columns(frame), *frame.items()]:
+        if (name := str(name)) in arrays or name in others:
+            raise SchemaError("two columns have this name. Rename one.", feature=name)
         try:
             if series.dtype == object:  # only a whole cell is missing: a NaN inside a list is a value
-                arrays.append(pa.array(series.to_numpy(), mask=series.isna().to_numpy(), from_pandas=False))
+                arrays[name] = pa.array(series.to_numpy(), mask=np.asarray(series.isna()), from_pandas=False)
             else:
-                arrays.append(pa.array(series))
-        except (pa.ArrowException, OverflowError, TypeError) as error:
-            raise SchemaError(
-                f"Arrow cannot take this column ({error}). Give it one type, or write a dict of columns.",
-                feature=str(name),
-            ) from None
-    return pa.Table.from_arrays(arrays, [str(name) for name in frame.columns])
+                arrays[name] = pa.array(series)
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            others[name] = series.to_numpy(object, na_value=None).tolist()
+    return pa.table(arrays), others
+
+
+def _index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+    """An index is kept, unless it has no name and only numbers the rows, or repeats a column."""
+    for number, name in enumerate(frame.index.names):
+        level = frame.index.get_level_values(number)
+        if name is None and level.dtype.kind not in "iu":
+            yield "index" if frame.index.nlevels == 1 else f"level_{number}", level
+        elif name is not None and not (name in frame and np.array_equal(frame[name], level)):
+            yield name, level

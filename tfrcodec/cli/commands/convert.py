@@ -22,6 +22,7 @@ from tfrcodec.storage.names import is_side_file
 
 _RECORDS = "tfrecord"
 _OUTPUTS = [_RECORDS, "csv", "jsonl", "parquet", "npz"]
+_OTHER_SUFFIXES = (".xlsx", ".xls", ".txt", ".npy", ".arrow", ".feather", ".h5", ".pkl", ".avro", ".zip")
 _TYPES: dict[str, Spec] = {
     **{name: VarLen(name) for name in ("int64", "float32", "str", "bytes")},
     "float64": Raw("float64", ()),
@@ -196,8 +197,11 @@ def _suggested_formats(source: str, reading: common.Reading) -> set[str]:
 
 
 def _target_format(target: str) -> str:
-    found = format_of(display_name(target))
-    return found if found in _OUTPUTS else _RECORDS
+    name = display_name(target)
+    found = format_of(name) or _RECORDS
+    if found not in _OUTPUTS or name.lower().endswith(_OTHER_SUFFIXES):
+        raise click.UsageError(f"{name} suggests a format that cannot be written. Choose one with --to.")
+    return found
 
 
 def _with_types(schema: Schema | None, types: dict[str, str] | None) -> Schema | None:
