@@ -190,10 +190,14 @@ def _assigns_in_order() -> bool:
 
 def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:
     """Return each span as `bytes`."""
-    if not len(starts):
-        return []
+    if len(starts) <= 16:
+        whole = data.data
+        return [
+            whole[start : start + length].tobytes()
+            for start, length in zip(starts.tolist(), lengths.tolist())
+        ]
     width = int(lengths[0])
-    if 0 < width < 2**24 and len(starts) > 16 and lengths.min() == width == lengths.max():
+    if 0 < width < 2**24 and lengths.min() == width == lengths.max():
         return windows(data, width)[as_slice(starts)].tolist()
     first = int(starts.min())
     view = data[first : (starts + lengths).max()].data
@@ -201,8 +205,8 @@ def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:
     bounds = zip(starts.tolist(), (starts + lengths).tolist())
     if len(view) > _LONG_SPAN * len(starts):
         return [view[start:end].tobytes() for start, end in bounds]
-    whole = view.tobytes()  # slicing bytes is quicker than slicing a view, and worth one more copy
-    return [whole[start:end] for start, end in bounds]
+    copied = view.tobytes()  # slicing bytes is quicker than slicing a view, and worth one more copy
+    return [copied[start:end] for start, end in bounds]
 
 
 def spans_of(items: Sequence[bytes], rows: Array | None = None) -> Spans:

@@ -29,7 +29,17 @@ from tfrcodec.example.runs import Runs
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Image, Raw, Sequence, Spec, StepSpec, Tensor, VarLen
 from tfrcodec.example.tensors import serialize_strings, tensor_header
 from tfrcodec.example.varint import encode_runs
-from tfrcodec.example.wire import BYTES, FIELD_1, FLOAT, INT64, feature_header, field, field_header, varint
+from tfrcodec.example.wire import (
+    BYTES,
+    FIELD_1,
+    FLOAT,
+    INT64,
+    ONE_STRING,
+    feature_header,
+    field,
+    field_header,
+    varint,
+)
 from tfrcodec.spans import Array, lengths_of
 
 Taker: TypeAlias = Callable[[Any], bytes]
@@ -78,10 +88,16 @@ def cell_content(kind: int, cell: bytes) -> bytes:
         return cell
     if len(cell) == _INT64.size:
         return varint(_INT64.unpack(cell)[0])
-    if len(cell) > 8192:
-        data, _, lengths = encode_runs(np.frombuffer(cell, np.int64), np.array([0, len(cell) // 8]))
+    return _packed_ints(np.frombuffer(cell, np.int64))
+
+
+def _packed_ints(values: Array) -> bytes:
+    if len(values) > 1600:
+        data, _, lengths = encode_runs(values, np.array([0, len(values)]))
         return data[: lengths[0]].tobytes()
-    packed = message_class("Int64List")(value=memoryview(cell).cast("q").tolist()).SerializeToString()
+    message = message_class("Int64List")()
+    message.value.extend(values)
+    packed = message.SerializeToString()
     return packed[2 + (len(packed) > 129) :]  # past the tag and a length of one byte or two
 
 
@@ -100,8 +116,6 @@ def _check_text(strings: list[bytes]) -> None:
 
 
 def _bytes_list(strings: list[bytes]) -> bytes:
-    if len(strings) < 4:
-        return b"".join([field(FIELD_1, string) for string in strings])
     return message_class("BytesList")(value=strings).SerializeToString()
 
 
@@ -119,7 +133,7 @@ def _take_steps(spec: StepSpec, steps: Any) -> bytes:
         if kind == FLOAT:
             header = feature_header(FIELD_1, FLOAT, width)
             return header + header.join(cells)
-        return b"".join(map(_int_step, cells))
+        return b"".join(map(_short_int_step if width <= 16 else _int_step, cells))
     parts = []
     take = taker_for(spec)
     for index, step in enumerate(steps):
@@ -134,11 +148,17 @@ def _take_steps(spec: StepSpec, steps: Any) -> bytes:
     return b"".join(parts)
 
 
+@lru_cache(maxsize=2**15)
+def _short_int_step(cell: bytes) -> bytes:
+    return _int_step(cell)
+
+
 def _int_step(cell: bytes) -> bytes:
     content = cell_content(INT64, cell)
     return feature_header(FIELD_1, INT64, len(content)) + content
 
 
+@lru_cache(maxsize=1024)
 def taker_for(spec: Spec) -> Taker:
     """Return `take_cell` for one spec, by way of the short cuts."""
     takers = short_cuts(spec)
@@ -203,7 +223,7 @@ def _array_taker(spec: StepSpec) -> Taker:
     return take
 
 
-def _take_float(value: float) -> bytes:
+def take_float(value: float) -> bytes:
     cell = _FLOAT32.pack(value)
     if -SAFE_FLOAT < value < SAFE_FLOAT or value != value or _FLOAT32.unpack(cell)[0] == value:
         return cell
@@ -239,9 +259,11 @@ def _take_floats(count: int | None, otherwise: Taker, values: list[Any]) -> byte
 
 
 def _take_strings(allowed: set[type], count: int | None, otherwise: Taker, values: list[Any]) -> bytes:
-    types = set(map(type, values))
-    if count in (None, len(values)) and len(types) == 1 and types <= allowed:
-        return _bytes_list(list(map(str.encode, values)) if str in types else values)
+    if count in (None, len(values)) and values and type(values[0]) in allowed:
+        try:
+            return _bytes_list(list(map(str.encode, values)) if type(values[0]) is str else values)
+        except (TypeError, ValueError):
+            pass
     return otherwise(values)
 
 
@@ -249,9 +271,9 @@ _INT_SCALARS: dict[type, Taker] = dict.fromkeys(
     [int, bool, np.int64, np.int32, np.int16, np.int8, np.uint64, np.uint32, np.uint16, np.uint8], _INT64.pack
 )
 _FLOAT_SCALARS: dict[type, Taker] = {
-    float: _take_float,
-    int: _take_float,
-    np.float64: _take_float,
+    float: take_float,
+    int: take_float,
+    np.float64: take_float,
     np.float32: _FLOAT32.pack,
 }
 _SCALARS: dict[str, tuple[dict[type, Taker], Any]] = {
@@ -260,4 +282,33 @@ _SCALARS: dict[str, tuple[dict[type, Taker], Any]] = {
     "float32": (_FLOAT_SCALARS | {float: _FLOAT32.pack}, _take_floats),
     "bytes": ({bytes: _take_bytes, str: _take_text}, partial(_take_strings, {bytes, str})),
     "str": ({str: _take_text}, partial(_take_strings, {str})),
+}
+
+
+def _natural_int(value: int) -> tuple[int, bytes]:
+    if not -(2**63) <= value < 2**63:
+        raise OverflowError
+    return INT64, varint(value)
+
+
+def _natural_array(array: Array) -> tuple[int, bytes]:
+    if array.dtype.char in "?bBhHiI" or array.dtype == np.int64:
+        return INT64, _packed_ints(array.reshape(-1).astype(np.int64, copy=False))
+    if array.dtype.char != "f":
+        raise TypeError
+    return FLOAT, _take_float_array(array)
+
+
+_take_float_array = _array_taker(VarLen("float32"))
+
+# With no schema and no other records, these types go straight to their kind and their wire form.
+NATURAL_CONTENT: dict[type, Callable[[Any], tuple[int, bytes]]] = {
+    int: _natural_int,
+    bool: _natural_int,
+    np.int64: lambda value: _natural_int(int(value)),
+    float: lambda value: (FLOAT, take_float(value)),
+    np.float32: lambda value: (FLOAT, _FLOAT32.pack(value)),
+    bytes: lambda value: (ONE_STRING, value),
+    str: lambda value: (ONE_STRING, value.encode()),
+    np.ndarray: _natural_array,
 }

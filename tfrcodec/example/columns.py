@@ -116,7 +116,7 @@ class BytesColumn(_Rows):
         text = len(values) > 0 and isinstance(values[0], str)
         encoded: Sequence[Any] = list(map(str.encode, values)) if text else values  # type: ignore[arg-type]
         return cls.trusted(
-            np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text
+            np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text
         )
 
     @property

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from typing import Any
 
 from tfrcodec.errors import Misfit, SchemaError, suggest_names
 from tfrcodec.example.columns import Columns, concatenate
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
 from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
+from tfrcodec.example.single import row_value
 from tfrcodec.example.specs import LIST_PREFIX, Image, Schema, Sequence, check_schema, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
@@ -87,6 +89,19 @@ class Decoder:
     @cached_property
     def has_images(self) -> bool:
         return any(isinstance(getattr(spec, "spec", spec), Image) for spec in self.schema.values())
+
+    @cached_property
+    def row_values(self) -> list[tuple[str, int, Any]]:
+        """For each feature its name, its kind and `single.row_value`; nothing unless all have one."""
+        values = [(name, spec.kind, row_value(spec)) for name, spec in self.schema.items()]
+        return values if all(value for *_, value in values) else []
+
+    def knows(self, features: Mapping[str, object]) -> bool:
+        """Tell whether a record with these features has none that must be refused as new."""
+        return not self._sampled or features.keys() <= self._features
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "row_values"}
 
     def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Return blocks of a size to decode. Decoded, a whole block of images could be a thousand times larger."""

@@ -30,6 +30,12 @@ def natural_spec(value: Any) -> VarLen | Sequence | None:
         steps = value.values.values if isinstance(value.values, Ragged) else value.values
         return Sequence(natural_spec(steps) or FLOATS)
     leaf = _first_leaf(value)
+    if type(leaf) is float:
+        return FLOATS
+    if type(leaf) is int and (
+        leaf is value or set(map(type, value if type(value) is list else [value])) == {int}
+    ):
+        return INTS
     if isinstance(leaf, (*STRING_TYPES, BytesColumn)) or (
         isinstance(leaf, np.ndarray) and leaf.dtype.kind in "SUT"
     ):

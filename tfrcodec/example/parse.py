@@ -12,6 +12,7 @@ from tfrcodec.errors import Misfit
 from tfrcodec.example.alike import decode_alike_entries, decode_alike_steps
 from tfrcodec.example.keys import Groups, group_by_key
 from tfrcodec.example.messages import usual_encoding
+from tfrcodec.example.single import parse_few
 from tfrcodec.example.stored import Feature, FeatureList, Stored
 from tfrcodec.example.values import decode_features
 from tfrcodec.example.walk import Ranges, Repeated, Unusual, repeated_fields, split_payloads
@@ -27,11 +28,18 @@ class Wanted(NamedTuple):
 
 
 EVERYTHING = Wanted()
+_FEW, _FEW_BYTES = 12, 2**18
 _COMMON = 64
 
 
 def parse_block(block: Block, wanted: Wanted = EVERYTHING) -> Stored:
     """Raises `SchemaError` for a payload that is neither an Example nor a SequenceExample."""
+    if (
+        len(block) <= _FEW
+        and block.nbytes < _FEW_BYTES
+        and (stored := parse_few(block.payloads(), wanted.features, block.locate))
+    ):
+        return stored
     try:
         return _parse(block.data, *block.payload_ranges(), wanted, block.locate)
     except Unusual as unusual:
@@ -45,6 +53,8 @@ def parse_payloads(
     unusual_records: Sequence[int] = (),
 ) -> Stored:
     """Unusual payloads go through protobuf, and come back to the same decoder in the usual encoding."""
+    if len(payloads) <= _FEW and (stored := parse_few(payloads, wanted.features, locate)):
+        return stored
     payloads = list(payloads)
     rewritten: set[int] = set()
     while True:

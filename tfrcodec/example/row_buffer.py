@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from tfrcodec.errors import Misfit, SchemaError
-from tfrcodec.example.cells import Taker, cells_as_runs, short_cuts, take_cell, taker_for
+from tfrcodec.example.cells import SHORT_CUT_ERRORS, Taker, cells_as_runs, short_cuts, take_cell, taker_for
 from tfrcodec.example.encoder import Encoder, block_bytes, encode_block
 from tfrcodec.example.inputs import FLOATS, INTS, natural_spec
 from tfrcodec.example.kinds import widen
+from tfrcodec.example.scalars import Scalars, is_scalar
 from tfrcodec.example.specs import Spec
+from tfrcodec.example.wire import BYTES
 from tfrcodec.framing.block import Block
 
-_CELL_BYTES = 48  # what Python spends on a cell beside its content
+_CELL_BYTES = 20  # about what a cell takes in a block beside its content
+_FEWEST_SCALARS = 4
 _MOST_CELLS = 2**22  # rows times keys, which laying out spells in full
 _OPEN_KIND_BYTES = 2**25  # how long a feature with only empty lists so far is waited for
 
@@ -25,6 +29,7 @@ class RowBuffer:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
+        self._irregular: set[str] = set()  # features that some row of the last block lacked, or had as a list
         self._start()
 
     def _start(self) -> None:
@@ -32,37 +37,71 @@ class RowBuffer:
         self._bytes = self._limit = 0
         self._lanes: dict[str, tuple[dict[type, Taker], dict[int, bytes]]] = {}
         self._specs: dict[str, Spec | None] = {}
+        self._scalars: Scalars | None = None
+        self._others: list[str] = []
 
     def add(self, row: Mapping[str, Any]) -> bool:
         """Take a row, and tell whether it is time for a block. A row that is refused changes nothing."""
-        index, lanes, size = self.size, self._lanes, _CELL_BYTES
+        index, lanes, scalars = self.size, self._lanes, self._scalars
         try:
-            for name, value in row.items():
+            if scalars is None:
+                size = 0
+                items: Iterable[tuple[str, Any]] = row.items()
+            elif type(row) is dict and len(row) == len(lanes):
+                size = scalars.add(row)
+                items = [(name, row[name]) for name in self._others] if self._others else ()
+            else:
+                raise KeyError
+            for name, value in items:
                 if value is not None:
                     takers, cells = lanes[name]
                     cells[index] = cell = takers[type(value)](value)
                     size += len(cell)
         except BaseException as error:
-            for name in row.keys() & lanes.keys() if isinstance(row, Mapping) else ():
-                lanes[name][1].pop(index, None)
+            self._take_back(row)
             if not isinstance(error, Exception):
                 raise
             size = -1
         if size < 0:
             size = self._add_with_care(row)
         self.size = index + 1
-        self._bytes += size + _CELL_BYTES * len(row)
+        self._bytes += size + _CELL_BYTES * (len(row) + 1)
         return self._bytes > self._limit and self._is_full()
 
     def take_block(self) -> Block:
-        encoder, features = self._encoder, {}
+        encoder = self._encoder
+        features = dict(self._scalars.runs(self.size)) if self._scalars else {}
+        self._irregular = set()
         for name, (_, cells) in self._lanes.items():
             spec = encoder.kinds.settled[name] = self._specs[name] or INTS
-            features[name] = cells_as_runs(spec.kind, cells, list(cells.values()), self.size)
+            if name not in features:
+                runs = features[name] = cells_as_runs(spec.kind, cells, list(cells.values()), self.size)
+                if runs.rows is not None or (spec.kind != BYTES and len(runs.values) != self.size):
+                    self._irregular.add(name)
         block = encode_block(self.size, features, encoder.locator(encoder.count))
         encoder.count += self.size
         self._start()
         return block
+
+    def _take_back(self, row: Any) -> None:
+        """Undo a row that was taken in part, and go on feature by feature for the rest of this block."""
+        if self._scalars:
+            for name, cells in self._scalars.cells(self.size):
+                self._lanes[name][1].update(enumerate(cells))
+            self._scalars = None
+        for name in row if isinstance(row, Mapping) else ():
+            if name in self._lanes:
+                self._lanes[name][1].pop(self.size, None)
+
+    def _expect_rows_like(self, row: Mapping[str, Any]) -> None:
+        specs: Any = {
+            n: spec for n, spec in self._specs.items() if n not in self._irregular and is_scalar(row[n], spec)
+        }
+        if len(specs) >= _FEWEST_SCALARS and len(row) == len(self._lanes):
+            scalars = Scalars(row, specs)
+            with contextlib.suppress(*SHORT_CUT_ERRORS):
+                scalars.add(row)
+                self._scalars, self._others = scalars, [name for name in row if name not in specs]
 
     def _is_full(self) -> bool:
         wanted = _OPEN_KIND_BYTES if None in self._specs.values() else block_bytes(self._bytes // self.size)
@@ -90,6 +129,8 @@ class RowBuffer:
             cells[self.size] = cell
             self._specs[name] = spec
             self._lanes[name] = _EMPTY_ONLY if spec is None else short_cuts(spec), cells
+        if not self.size:
+            self._expect_rows_like(row)
         return sum(len(cell) for *_, cell in taken)
 
     def _take(self, name: str, value: Any) -> tuple[Spec | None, dict[int, bytes], bytes]:

@@ -222,7 +222,10 @@ Schema: TypeAlias = Mapping[str, Spec]
 
 def check_schema(schema: Schema) -> None:
     if not isinstance(schema, Mapping):
-        raise TypeError(f"a schema is a dict from feature name to spec, not {type(schema).__name__}")
+        raise TypeError(
+            f"a schema is a dict from feature name to spec, not {type(schema).__name__}. "
+            "To choose features, pass columns=; to use a schema file, load_schema."
+        )
     for name, spec in schema.items():
         if not isinstance(spec, Spec):
             raise SchemaError(f'{spec!r} is not a spec. Use one such as Fixed("int64").', feature=name)

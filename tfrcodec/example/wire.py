@@ -17,9 +17,14 @@ STEPS, ONE_STRING = 0xFF, 0xFE
 KIND_NAMES = {BYTES: "bytes", FLOAT: "float32", INT64: "int64"}
 
 
+_BYTES = [bytes([byte]) for byte in range(256)]
+
+
 def varint(value: int) -> bytes:
+    if 0 <= value < 0x80:
+        return _BYTES[value]
     value &= 0xFFFFFFFFFFFFFFFF
-    encoded = bytearray()
+    encoded = []
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)
         value >>= 7

@@ -42,8 +42,8 @@ def header_is_valid(header: Any) -> bool:
 
 def record_is_valid(record: Any) -> bool:
     """Tell whether both checksums of one whole framed record are right."""
-    stored = FOOTER.unpack_from(record, len(record) - FOOTER.size)[0]
-    return header_is_valid(record) and stored == checksum(record[HEADER.size : -FOOTER.size])
+    payload = record[12:-4]
+    return record[:12] == record_header(len(payload)) and record[-4:] == FOOTER.pack(mask(crc32c(payload)))
 
 
 def _word_with_zero_crc() -> int:
@@ -78,8 +78,12 @@ def all_valid(data: Array, bounds: Array) -> bool:
 def count_valid(data: Array, bounds: Array) -> int:
     """Return how many of the records at `bounds` come before the first with a wrong checksum."""
     count = len(bounds) - 1
-    if count > 12 and all_valid(data, bounds):
-        return count
+    if count > 12:
+        if all_valid(data, bounds):
+            return count
+        half = count // 2
+        good = count_valid(data, bounds[: half + 1])
+        return good if good < half else half + count_valid(data, bounds[half:])
     view, edges = data.data, bounds.tolist()
     return next((i for i in range(count) if not record_is_valid(view[edges[i] : edges[i + 1]])), count)
 
