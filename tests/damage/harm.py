@@ -1,7 +1,6 @@
 """Seeded files, seeded damage to them, and the records that each damage leaves untouched."""
 
 import io
-import random
 from itertools import accumulate, pairwise
 
 import tfrcodec as tfr
@@ -13,7 +12,7 @@ KINDS = ["flip", "overwrite", "zeros", "insert", "remove", "front", "cut"]
 
 def payloads(rng, count):
     """Distinct payloads of one of several families."""
-    family = rng.choice(["one size", "examples", "noise", "sparse", "mixed sizes"])
+    family = rng.choice(["one size", "examples", "noise", "sparse", "mixed sizes", "one int64"])
 
     def payload(number):
         tag = number.to_bytes(3, "little")
@@ -22,6 +21,8 @@ def payloads(rng, count):
         if family == "examples":
             tokens = [rng.randrange(50_000) for _ in range(rng.randrange(60))]
             return wire.example({"n": ints(number), "t": ints(*tokens), "s": strings(rng.randbytes(9))})
+        if family == "one int64":  # with its checksum, such a payload is a valid header
+            return (37 * number).to_bytes(8, "little")
         if family == "sparse":
             return bytes(rng.randrange(200)) + tag + bytes(rng.randrange(30))
         return tag + rng.randbytes(rng.randrange(200 if family == "noise" else rng.choice([4, 40, 5000])))
@@ -51,10 +52,10 @@ def nesting_payloads(rng, count):
     return [payload(number) for number in range(count)]
 
 
-def damage(rng, size, kind=None, low=0):
+def damage(rng, size, kind=None):
     """Return `(start, end, new)`: bytes `start:end` of a file give way to `new`, or None to flip a bit."""
     kind = kind or rng.choice(KINDS)
-    start = 0 if kind == "front" else rng.randrange(low, size)
+    start = 0 if kind == "front" else rng.randrange(size)
     length = rng.randint(1, rng.choice([4, 30, 300, 3000]))
     end = min(start + length, size)
     return {
@@ -87,6 +88,19 @@ def apply(rng, originals, damages):
     return bytes(content), untouched
 
 
+def joins_two_records(whole, start, end):
+    """Tell whether removing these bytes is the same as removing from one header to another."""
+
+    def is_header(at):
+        return whole.startswith(wire.header(int.from_bytes(whole[at : at + 8], "little")), at)
+
+    def is_same(shift):
+        return whole[: start + shift] + whole[end + shift :] == whole[:start] + whole[end:]
+
+    shifts = range(max(-12, -start), 13)
+    return any(is_header(start + shift) and is_header(end + shift) and is_same(shift) for shift in shifts)
+
+
 def repaired(path, content, **options):
     """Return the payloads that `repair` saves from a file with this content, and its report."""
     path.write_bytes(content)
@@ -107,7 +121,3 @@ def unframed(content):
 
 def kinds(report):
     return [loss.kind for loss in report.losses]
-
-
-def seeded(seed):
-    return random.Random(seed)

@@ -98,6 +98,8 @@ class Gap:
         length = self.size - OVERHEAD
         if length < 0 or self.all_zeros:
             return False
+        if length == LENGTH.size and self.claimed_end:  # any header looks like 8 bytes and their checksum
+            return self.length == length
         return (
             self.length == length
             or self.head[LENGTH.size :] == record_header(length)[LENGTH.size :]

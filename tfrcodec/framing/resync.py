@@ -87,6 +87,16 @@ def resynchronise(pieces: Iterable[Piece], keep_ambiguous: bool = False) -> Iter
         yield last
 
 
+def _holds_records(run: Run | None) -> bool:
+    """Tell whether a payload near the end of `run` has a header in it."""
+    if run is None:
+        return False
+    end = int(run.bounds[-1])
+    found = find_headers(run.data, max(int(run.bounds[0]), end - _SHORT_LOOKAHEAD), end)
+    ends = run.bounds[run.bounds.searchsorted(found)]
+    return bool((ends - found > HEADER.size).any())  # not a record's own, nor a payload of 8 bytes
+
+
 class _Judge:
     """Holds what follows damage until it can be judged.
 
@@ -98,6 +108,7 @@ class _Judge:
     def __init__(self, keep_ambiguous: bool) -> None:
         self._keep_ambiguous = keep_ambiguous
         self._largest = self._records = self._bytes = 0  # of the records that were accepted
+        self._latest: Run | None = None
         self._start_over()
 
     def _start_over(self) -> None:
@@ -158,8 +169,11 @@ class _Judge:
             self._suspect = gap
         elif self._linked:
             self._suspect = gap
+        # A payload of 8 bytes and its checksum look like a header. Amid junk, that claims nothing.
+        if gap.size != HEADER.size or not (self._aside and isinstance(self._aside[-1], Lost)):
+            self._claimed_end = max(self._claimed_end, gap.claimed_end)
         self._aside.append(gap.lost(at_end))
-        self._claimed_end, self._linked = max(self._claimed_end, gap.claimed_end), False
+        self._linked = False
 
     def _may_be_nested(self, gap: Gap, at_end: bool) -> bool:
         """Tell whether `gap` may be the rest of a record around the chain, and not new damage."""
@@ -170,7 +184,7 @@ class _Judge:
         longest = max(_SHORT_LOOKAHEAD, _SIZE_MARGIN * largest)
         if (at_end or gap.size >= HEADER.size) and gap.starts_like_a_header(longest):
             return False
-        if gap.size == FOOTER.size or gap.head[0] in _EXAMPLE_TAGS:
+        if gap.size == FOOTER.size or gap.head[0] in _EXAMPLE_TAGS or _holds_records(self._latest):
             self._nesting_seen = True
         return self._nesting_seen or (not self._linked and not self._is_typical(runs))
 
@@ -206,7 +220,7 @@ class _Judge:
             yield Lost(item.start, item.end, "ambiguous", _AMBIGUOUS) if is_left_out else item
         while chain:
             if isinstance(item := chain.pop(), Run):
-                self._largest = max(self._largest, item.largest())
+                self._latest, self._largest = item, max(self._largest, item.largest())
                 self._records += len(item.bounds) - 1
                 self._bytes += item.end - item.start
             yield item

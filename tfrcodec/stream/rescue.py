@@ -126,6 +126,7 @@ class Rescue:
             self.size = None
             self._chunks = _without_first(inflate_what_remains(head, raw.read, start), skip)
             if self._assume_compressed or (start is not None and not self.starts_well):
+                self.damage = None
                 self._fail("the start of the compressed stream is damaged")
         else:
             self.size, self.damage = self._file.size, None
@@ -133,11 +134,11 @@ class Rescue:
             self._stream, self._ready = raw if hasattr(raw, "readinto") else None, memoryview(head)
 
     def _has_compression_magic(self, head: bytes) -> bool:
-        """Zlib's two bytes also turn up by chance, at the damaged start of a plain file."""
+        """A magic number also turns up by chance, at the damaged start of a plain file."""
         codec = None if self._format else detect(head, self._file.name, assume_plain=True)
-        if codec == "zlib":
-            return head[0] == 0x78 and not _holds_a_header(head)
-        return codec == "gzip"
+        if codec == "gzip" and not self.damage:
+            return True
+        return codec is not None and head[0] in b"\x1f\x78" and not _holds_a_header(head)
 
 
 def _holds_a_header(data: bytes) -> bool:
