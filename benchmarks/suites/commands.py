@@ -29,8 +29,8 @@ COMMANDS = {
     "shuffle": "shuffle IN OUT/shuffled",
     "split": "split IN OUT/train OUT/test --fractions 85/15",
 }
-HEAD_NOTE = """`tfrcodec head`, as a whole process. The large file is the small one's workload at 5 MB, then
-a hole up to 10 GB, so reading on would take long and end in an error."""
+HEAD_NOTE = """`tfrcodec head`, as a whole process. The large file has 5 MB of records,
+and then a hole up to 10 GB."""
 MEMORY_NOTE = """Peak resident memory of a new process over what it holds with its imports, on about 40 MB
 of each workload and on ten times that. `diff` compares a file with itself. The speed is that of one run on
 the larger file, writing included."""

@@ -46,7 +46,7 @@ class Reading:
     on_corrupt: OnCorrupt = "raise"
 
     def files(self, sources: str | Sequence[str], **options: Any) -> list[File]:
-        """Return the files that the arguments name, where `-` is standard input. `options` go to `resolve`."""
+        """Return the files that the arguments name; `-` is standard input. `options` go to `resolve`."""
         from tfrcodec.storage import resolve
 
         names = [sources] if isinstance(sources, str) else sources

@@ -69,7 +69,6 @@ def check_output(
 ) -> None:
     """Refuse an output that would replace one of `inputs`, or, without `force`, anything at all."""
     from tfrcodec.storage import display_name, existing_outputs
-    from tfrcodec.storage.files import inode_of
 
     if path in (STANDARD_STREAM, ""):
         raise click.UsageError("the output needs a file name.")
@@ -79,7 +78,8 @@ def check_output(
     if not existing:
         return
     inputs = [*inputs, *click.get_current_context().meta.get(OTHER_INPUTS, ())]
-    read = {inode_of(file) if isinstance(file, str) else file.identity() for file in inputs}
+    named = (existing_outputs(file, storage_options) if isinstance(file, str) else [file] for file in inputs)
+    read = {file.identity() for files in named for file in files}
     for file in existing:
         if file.identity() in read:
             raise click.UsageError(

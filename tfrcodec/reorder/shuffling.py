@@ -13,8 +13,7 @@ import numpy as np
 from tfrcodec.errors import positive_int
 from tfrcodec.framing.block import Block, join_blocks
 from tfrcodec.reorder.lots import draw_lots
-from tfrcodec.reorder.spilling import Batch, scratch_folder, spill, take_records, unspill
-from tfrcodec.spans import Array
+from tfrcodec.reorder.spilling import Batch, scratch_folder, spill, take_in_pieces, unspill
 from tfrcodec.storage import (
     BY_SUFFIX,
     Compression,
@@ -29,7 +28,6 @@ from tfrcodec.stream import OnCorrupt, read_blocks
 MEMORY = 64 * 2**20
 
 _BOOKKEEPING = 40  # bytes for each record in memory: its bounds, lot and rank, and their copies
-_PIECE_BYTES = 2**21
 
 
 def shuffle(
@@ -54,7 +52,7 @@ def shuffle(
     The order depends only on `seed` and that number. Records beyond about `memory` bytes wait in
     `temp_dir`, or beside the output. `progress` is called with each count of records written.
     """
-    room = positive_int("memory", memory) // 2  # the other half is for joining and reordering them
+    room = positive_int("memory", memory) // 3  # the rest is for their joined copy and for blocks in transit
     draw_lots(seed, 0, 0)  # refuses a seed that is no integer
     blocks = read_blocks(resolve(source, split, storage_options), on_corrupt)
     count = 0
@@ -126,7 +124,7 @@ def _sorted_by_lot(
     if not names:
         if held:
             block, lots = _joined(held)
-            yield from _in_order(block, lots.argsort())
+            yield from take_in_pieces(block, lots.argsort())
         return
     deal()
     for name in sorted(names):
@@ -140,8 +138,3 @@ def _joined(held: list[Batch]) -> Batch:
     blocks, lots = zip(*held)
     held.clear()
     return Batch(join_blocks(blocks), np.concatenate(lots))
-
-
-def _in_order(block: Block, order: Array) -> Iterator[Block]:
-    step = max(1, _PIECE_BYTES * len(block) // max(block.nbytes, 1))
-    return (take_records(block, order[start : start + step]) for start in range(0, len(block), step))

@@ -15,6 +15,8 @@ from tfrcodec.storage import Destination, StorageOptions
 from tfrcodec.storage.locations import as_text
 from tfrcodec.storage.swap import Target
 
+_PIECE_BYTES = 2**20
+
 
 class Batch(NamedTuple):
     """Records with their lots."""
@@ -33,6 +35,12 @@ def take_records(block: Block, rows: Array) -> Block:
     data = padded_buffer(int(bounds[-1]))
     copy_spans(data, bounds[:-1], block.data, starts, sizes)
     return Block(data, bounds)
+
+
+def take_in_pieces(block: Block, rows: Array) -> Iterator[Block]:
+    """Yield the records in small blocks, since a few of them wait in each writer's queue."""
+    step = max(1, _PIECE_BYTES * len(block) // max(block.nbytes, 1))
+    return (take_records(block, rows[start : start + step]) for start in range(0, len(rows), step))
 
 
 def spill(file: BinaryIO, batch: Batch) -> None:

@@ -16,7 +16,7 @@ from tfrcodec.errors import TFRecordError
 from tfrcodec.framing.block import Block
 from tfrcodec.reader import count
 from tfrcodec.reorder.lots import draw_lots, lots_at
-from tfrcodec.reorder.spilling import Batch, scratch_folder, spill, take_records, unspill
+from tfrcodec.reorder.spilling import Batch, scratch_folder, spill, take_in_pieces, unspill
 from tfrcodec.spans import Array
 from tfrcodec.storage import BY_SUFFIX, Compression, Sink, Source, StorageOptions, display_name, resolve
 from tfrcodec.storage.swap import Target
@@ -131,7 +131,8 @@ def _deal(
         parts = choose(done, len(block))
         done += len(block)
         for part in np.bincount(parts).nonzero()[0].tolist():
-            yield part, take_records(block, (parts == part).nonzero()[0])
+            for piece in take_in_pieces(block, (parts == part).nonzero()[0]):
+                yield part, piece
     if done != total:
         raise TFRecordError(
             f"the source changed while it was split: it had {total:,} records, then {done:,}."

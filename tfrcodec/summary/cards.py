@@ -74,20 +74,20 @@ def _badge(feature: FeatureStats) -> Html:
 def _numbers(values: Distribution) -> list[Html]:
     if not values.count:
         return []
-    chart = []
-    if values.distinct == len(values.commonest):
-        chart.append(_bars([(str(value), count) for value, count in sorted(values.commonest)], values))
-    elif values.histogram:
-        chart.append(_histogram(values, None))
     figures = {"min": values.min, "mean": values.mean, "max": values.max, "std": values.std}
     shown = {name: number(value) for name, value in figures.items() if value is not None}
     shown["distinct"] = _distinct(values)
-    counts = {"zeros": values.zeros, "NaN": values.nans, "infinite": values.infinities}
-    shown.update({name: percent(count, values.count) for name, count in counts.items() if count})
-    for value, count in values.commonest[:1] if values.distinct != len(values.commonest) else ():
-        if value and count > max(2, values.count / 20):  # a spike that the bins would blur, such as -999
-            shown[f"exactly {value}"] = percent(count, values.count)
-    return [*chart, _figures(shown)]
+    for name, count in (("NaN", values.nans), ("infinite", values.infinities)):
+        if count:
+            shown[name] = percent(count, values.count)
+    if values.distinct == len(values.commonest):
+        chart = _bars([(str(value), count) for value, count in sorted(values.commonest)], values)
+    else:
+        chart = _histogram(values, None)
+        for value, count in values.commonest[:1]:
+            if count > max(2, values.count / 20):  # a spike that the bins would blur, such as 0 or -999
+                shown[f"exactly {value}"] = _share(count, values)
+    return [chart, _figures(shown)]
 
 
 def _strings(values: Strings) -> list[Html]:
@@ -113,6 +113,11 @@ def _distinct(values: Distribution | Strings) -> str:
     return "all" if values.distinct == values.count > 1 else f"{values.distinct:,}"
 
 
+def _share(count: int, values: Distribution | Strings) -> str:
+    """Return the share of one of the commonest values, whose count may be a lower bound."""
+    return "≥ " * (values.distinct is None) + percent(count, values.count)
+
+
 def _figures(figures: dict[str, str]) -> Html:
     return tag("dl", (tag("div", tag("dt", name), tag("dd", text)) for name, text in figures.items()))
 
@@ -129,7 +134,7 @@ def _bars(counts: list[tuple[str, int]], values: Distribution | Strings) -> Html
             "li",
             tag("code", label),
             tag("span", tag("i", style=_heights(count, most))),
-            tag("span", at_least + percent(count, values.count)),
+            tag("span", _share(count, values)),
             title=f"{label}: {at_least}{count:,}",
         )
         for label, count in counts

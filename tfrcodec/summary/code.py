@@ -17,7 +17,7 @@ def schema_code(schema: Schema, remarks: Mapping[str, str]) -> str:
         (
             name,
             "tfr." + repr(spec).replace("Sequence(", "Sequence(tfr.", isinstance(spec, Sequence)),
-            remarks.get(name),
+            remarks.get(name, ""),
         )
         for name, spec in schema.items()
     ]
@@ -29,7 +29,8 @@ def tensorflow_code(schema: Schema, remarks: Mapping[str, str]) -> str:
     context, lists = [], []
     for name, spec in schema.items():
         step = spec.spec if isinstance(spec, Sequence) else spec
-        remark = remarks.get(name) if isinstance(step, Fixed | VarLen) else f"still to be decoded: {step}"
+        holds = remarks.get(name, "").partition(";")[0]  # without the advice on our own specs
+        remark = holds if isinstance(step, Fixed | VarLen) else f"still to be decoded: {step}"
         if isinstance(spec, Sequence):
             lists.append(
                 (
@@ -58,7 +59,7 @@ def _feature(spec: StepSpec, dense: str, options: str) -> str:
     return f"tf.io.{dense}({list(spec.shape) if isinstance(spec, Fixed) else []}, {dtype}{options})"
 
 
-def _dictionary(variable: str, entries: list[tuple[str, str, str | None]]) -> list[str]:
+def _dictionary(variable: str, entries: list[tuple[str, str, str]]) -> list[str]:
     lines = [
         f"    {_literal(key)}: {code},{f'  # {printable(remark)}' if remark else ''}"
         for key, code, remark in entries

@@ -8,7 +8,8 @@ import numpy as np
 
 from tfrcodec.example.columns import Ragged
 from tfrcodec.summary.contents import as_text
-from tfrcodec.summary.records import as_json, describe, describe_type
+from tfrcodec.summary.differences import unequal_numbers
+from tfrcodec.summary.records import describe, describe_type
 
 _CONTEXT = 20  # characters that are shown before the first that differs
 
@@ -21,10 +22,22 @@ def contrast(a: Any, b: Any) -> tuple[str, str, str]:
         return "", f"{describe_type(a)} {describe(a)}".strip(), f"{describe_type(b)} {describe(b)}".strip()
     if not isinstance(a, list | np.ndarray | Ragged) or not len(a):
         return "", describe(a), describe(b)
-    # As text, NaN equals NaN and -0.0 is not 0.0.
-    at = next((i for i, (x, y) in enumerate(zip(a, b)) if str(as_json(x)) != str(as_json(y))), 0)
+    at = _first_unequal(a, b) or 0
     inner, one, other = contrast(a[at], b[at])
     return f"[{at}]" * (len(a) > 1) + inner, one, other
+
+
+def _first_unequal(a: Any, b: Any) -> int | None:
+    """Return the first index at which two lists, or feature lists, of one type and length differ."""
+    if isinstance(a, np.ndarray):
+        return next(map(int, unequal_numbers(a, b).nonzero()[0]), None)
+    for at, (one, other) in enumerate(zip(a, b)):
+        if describe_type(one) != describe_type(other):
+            return at
+        is_leaf = one is None or isinstance(one, bytes)
+        if (one != other) if is_leaf else _first_unequal(one, other) is not None:
+            return at
+    return None
 
 
 def _contrast_bytes(a: bytes, b: bytes) -> tuple[str, str]:

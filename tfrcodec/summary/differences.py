@@ -79,22 +79,32 @@ def diff(
     Key order, encoding, compression and sharding do not count, nor do the features in `ignore`.
     NaN equals NaN, and a feature with no kind equals an absent one.
     """
-    result, done, totals = Diff(), 0, [0, 0]
+    result, totals = Diff(), [0, 0]
     sides = [read_blocks(resolve(source, split, storage_options), on_corrupt) for source in (a, b)]
     compare = partial(_compare, set(column_names(ignore) or ()))
-    for pair, unequal in map_ahead(compare, _side_by_side(sides, totals), workers, one_thread=True):
+    changed = (
+        pair for pair in _side_by_side(sides, totals) if not np.array_equal(pair.a.framed(), pair.b.framed())
+    )
+    for pair, unequal in map_ahead(compare, changed, workers, one_thread=True):
         rows = np.unique(np.concatenate([np.empty(0, np.int64), *unequal.values()]))
         result.differing += len(rows)
         result.features.update({name: len(found) for name, found in unequal.items()})
         for row in rows[: max(0, limit - len(result.first))].tolist():
-            result.first.append(_difference(pair, row, done + row, [n for n in unequal if row in unequal[n]]))
-        done += len(pair[0])
+            result.first.append(_difference(pair, row, [name for name in unequal if row in unequal[name]]))
     result.records = (totals[0], totals[1])
     return result
 
 
-def _side_by_side(sides: list[Any], totals: list[int]) -> Iterator[tuple[Block, Block]]:
-    """Yield blocks of equal length, and count all records of each side into `totals`."""
+class _Pair(NamedTuple):
+    """Equally many records of each source, from record `start` on."""
+
+    start: int
+    a: Block
+    b: Block
+
+
+def _side_by_side(sides: list[Any], totals: list[int]) -> Iterator[_Pair]:
+    """Yield pairs while both sides last, and count all records of each side into `totals`."""
     held: list[Any] = [(), ()]
     while True:
         for side, blocks in enumerate(sides):
@@ -104,42 +114,46 @@ def _side_by_side(sides: list[Any], totals: list[int]) -> Iterator[tuple[Block, 
         size = min(map(len, held))
         if not size:
             break
-        yield held[0].slice(0, size), held[1].slice(0, size)
+        yield _Pair(totals[0] - len(held[0]), held[0].slice(0, size), held[1].slice(0, size))
         held = [block.slice(size, len(block)) for block in held]
     for side, blocks in enumerate(sides):
         totals[side] += sum(map(len, blocks))
 
 
-def _compare(
-    ignore: set[str], pair: tuple[Block, Block]
-) -> tuple[tuple[Block, Block], dict[str | None, Array]]:
+def _compare(ignore: set[str], pair: _Pair) -> tuple[_Pair, dict[str | None, Array]]:
     """Return the pair, and for each feature the rows in which it differs."""
-    if np.array_equal(pair[0].framed(), pair[1].framed()):
-        return pair, {}
     unequal: dict[str | None, Array] = {}
-    rows = np.arange(len(pair[0]))
+    rows = np.arange(len(pair.a))
     try:
-        a, b = map(parse_block, pair)
+        a, b = parse_block(pair.a), parse_block(pair.b)
     except SchemaError:
-        payloads = np.array([block.payloads() for block in pair], object)
+        payloads = np.array([pair.a.payloads(), pair.b.payloads()], object)
         changed = (payloads[0] != payloads[1]).nonzero()[0]
         parses = np.array([all(map(is_example, payloads[:, row])) for row in changed], bool)
         rows, unequal[None] = changed[parses], changed[~parses]
         a, b = (parse_payloads(side[rows].tolist()) for side in payloads)
-    unequal.update((name, rows[mask]) for name, mask in _unequal_features(a, b) if name not in ignore)
+    unequal.update((name, rows[found]) for name, found in _unequal_features(a, b) if name not in ignore)
     return pair, {name: found for name, found in unequal.items() if len(found)}
 
 
 def _unequal_features(a: Stored, b: Stored) -> Iterator[tuple[str, Array]]:
-    rows = np.arange(a.size)
+    """Yield each feature with the rows in which it differs. Only rows that hold it are looked at."""
     context = a.features.keys() | b.features.keys()
     for name in sorted(context):
-        yield name, _unequal_lists(a.features.get(name, {}), b.features.get(name, {}), rows, rows)
+        one, other = a.features.get(name, {}), b.features.get(name, {})
+        rows = _holders([*one.values(), *other.values()], a.size)
+        yield name, rows[_unequal_lists(one, other, rows, rows)]
     for key in sorted(a.feature_lists.keys() | b.feature_lists.keys()):
-        one, other = (side.feature_lists.get(key, _NO_FEATURE_LIST) for side in (a, b))
-        runs = _runs(one.rows, one.counts, rows), _runs(other.rows, other.counts, rows)
+        first, second = (side.feature_lists.get(key, _NO_FEATURE_LIST) for side in (a, b))
+        rows = _holders([first, second], a.size)
+        runs = _runs(first.rows, first.counts, rows), _runs(second.rows, second.counts, rows)
         name = LIST_PREFIX + key if key in context or key.startswith(LIST_PREFIX) else key
-        yield name, _unequal_runs(*runs, partial(_unequal_lists, one.steps, other.steps))
+        yield name, rows[_unequal_runs(*runs, partial(_unequal_lists, first.steps, second.steps))]
+
+
+def _holders(parts: list[Any], size: int) -> Array:
+    rows = [part.rows for part in parts]
+    return np.arange(size) if size in map(len, rows) else np.unique(np.concatenate(rows))
 
 
 def _unequal_lists(a: Feature, b: Feature, rows_a: Array, rows_b: Array) -> Array:
@@ -178,19 +192,24 @@ def _unequal_runs(a: _Runs, b: _Runs, unequal_items: Any) -> Array:
     return unequal
 
 
+def unequal_numbers(a: Array, b: Array) -> Array:
+    """NaN equals NaN, and -0.0 is not 0.0."""
+    if a.dtype.kind != "f":
+        return a != b
+    return (a.view(np.uint32) != b.view(np.uint32)) & ~(np.isnan(a) & np.isnan(b))
+
+
 def _unequal_values(a: Values, b: Values, at_a: Array, at_b: Array) -> Array:
     one, other = a[at_a], b[at_b]
     if isinstance(one, BytesColumn) and isinstance(other, BytesColumn):
         if np.array_equal(one.offsets, other.offsets) and np.array_equal(one.data, other.data):
             return np.zeros(len(at_a), bool)
         return np.asarray(one) != np.asarray(other)
-    if one.dtype.kind == "f":  # by their bits, so that -0.0 is not 0.0
-        return (one.view(np.uint32) != other.view(np.uint32)) & ~(np.isnan(one) & np.isnan(other))
-    return one != other
+    return unequal_numbers(one, other)
 
 
-def _difference(pair: tuple[Block, Block], row: int, index: int, names: list[str | None]) -> Difference:
-    alone = [block.slice(row, row + 1) for block in pair]
+def _difference(pair: _Pair, row: int, names: list[str | None]) -> Difference:
+    index, alone = pair.start + row, [block.slice(row, row + 1) for block in (pair.a, pair.b)]
     a, b = chain.from_iterable(map(each_record, alone))
     places = alone[0].locate(0), alone[1].locate(0)
     if isinstance(a, bytes) or isinstance(b, bytes):

@@ -80,7 +80,8 @@ def _caption(label: str, value: Any) -> Html:
 
 
 def sample_table(features: list[FeatureStats], rows: dict[int, Row]) -> list[Html | None]:
-    names = list(dict.fromkeys(feature.name for feature in features))
+    narrow_first = sorted(features, key=lambda feature: bool(feature.steps) or (feature.lengths.max or 0) > 1)
+    names = list(dict.fromkeys(feature.name for feature in narrow_first))
     shown = names[:_MOST_COLUMNS]
     lines = (
         tag(

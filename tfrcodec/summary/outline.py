@@ -65,7 +65,7 @@ def remark_on(value: bytes) -> str:
     if as_text(value) is not None:
         return "text"
     if tensor := tensor_type(value):
-        return f'first a {describe_binary(value)}; Tensor("{tensor[0]}", {tensor[1]}) opens it'
+        return f'such as {describe_binary(value)}; Tensor("{tensor[0]}", {tensor[1]}) opens it'
     if name := file_format(value):
-        return f"first a {describe_binary(value)}" + "; Image() decodes it" * (name in IMAGE_FORMATS)
-    return f"binary, first {byte_size(len(value))}; if it is an array, Raw(dtype, shape) opens it"
+        return f"such as {describe_binary(value)}" + "; Image() decodes it" * (name in IMAGE_FORMATS)
+    return f"binary, such as {byte_size(len(value))}; if it is an array, Raw(dtype, shape) opens it"

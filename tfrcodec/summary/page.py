@@ -13,7 +13,7 @@ from typing import Any
 from tfrcodec import __version__
 from tfrcodec.errors import SchemaError, TFRecordError
 from tfrcodec.example.columns import Row
-from tfrcodec.example.decoder import column_names
+from tfrcodec.example.decoder import Decoder, column_names
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.specs import Schema
 from tfrcodec.framing.losses import DataLossWarning, Loss
@@ -89,7 +89,7 @@ def report(
             for row in each_record(sample.block, schema, names)
             if isinstance(row, dict)
         }
-        schema = inference.schema() if inference else schema
+        schema = inference.schema() if inference else schema and Decoder(schema, names).schema
         sections = _sections(stats, rows, schema, losses)
         output.write(_document(title or _name_of(files), _tiles(stats, files), sections, stats).encode())
     return stats

@@ -56,6 +56,8 @@ def _row(feature: FeatureStats, records: int) -> list[str]:
         figures = [phrases.span(values) + infinite, phrases.number(values.mean), nans]
     more = "+" if values.distinct is None else ""
     leaders = ", ".join(f"{text} ({count:,}{more})" for text, count in phrases.commonest(values, 20)[:3])
+    if isinstance(values, Strings) and leaders and "text" not in values.contents and values.distinct:
+        leaders = f"({values.distinct:,} distinct)"  # one image's description is much like another's
     presence = phrases.percent(feature.present, records)
     return [feature.name, phrases.kind_of(feature), presence, phrases.lengths_of(feature), *figures, leaders]
 
