@@ -451,3 +451,13 @@ def test_missing_folders_are_made_but_a_folder_is_no_file_name(tmp_path, shards)
 def test_a_suffix_that_promises_another_compression_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"\.zst"):
         tfr.write(tmp_path / "a.zst", rows([1]))
+
+
+def test_a_reader_that_began_before_a_rewrite_does_not_mix_the_shards(path):
+    tfr.write(path, rows([1, 2]), shards=2)
+    for shard in path.parent.iterdir():
+        os.utime(shard, (1, 1))
+    records = tfr.read_records(path)
+    tfr.write(path, rows([3, 4]), shards=2)
+    with pytest.raises(tfr.TFRecordError, match="changed"):
+        list(records)

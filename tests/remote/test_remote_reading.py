@@ -178,3 +178,18 @@ def test_a_file_that_grew_after_it_was_found_is_not_read_short(store):
     store.put("a", content(range(9)))
     with pytest.raises(tfr.TFRecordError, match="changed"):
         tfr.count(files)
+
+
+def test_a_range_of_a_file_that_shrank_names_the_change(store):
+    [file] = resolve(store.put("a", content(range(9))), **store.options)
+    store.put("a", content([1]))
+    with pytest.raises(tfr.TFRecordError, match="changed"):
+        file.read_ranges([100], [10])
+
+
+def test_a_small_object_replaced_by_one_of_its_size_is_noticed(bucket):
+    bucket.put("set/a", content([1]))
+    files = resolve(f"{bucket.url}/set", **bucket.options)
+    bucket.put("set/a", content([2]))
+    with pytest.raises(tfr.TFRecordError, match="changed"):
+        tfr.count(files)

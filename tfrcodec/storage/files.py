@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeAlias
 
+from tfrcodec.errors import TFRecordError
 from tfrcodec.threads import map_ahead
 
 if TYPE_CHECKING:
@@ -80,6 +81,10 @@ class File:
     def base_name(self) -> str:
         """The name without its folder."""
         return self.name if self.is_stream else self.store.split(self.location)[1]
+
+
+def changed_error(file: File) -> TFRecordError:
+    return TFRecordError("the file changed after the source was opened. Open it again.", file.name)
 
 
 class FileObject(File):

@@ -10,7 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO
 
-from tfrcodec.storage.files import Entry, File, Folder, Store, inode_of
+from tfrcodec.storage.files import Entry, File, Folder, Store, changed_error, inode_of
+from tfrcodec.storage.names import parse_shard
 
 if TYPE_CHECKING:
     from tfrcodec.storage.pending import Pending
@@ -130,6 +131,24 @@ class LocalFile(File):
         return f"{status.st_size}-{status.st_mtime_ns}"
 
 
+class LocalShard(LocalFile):
+    """Refuses to open once it has been replaced, since the shards read before it were of the old set."""
+
+    def __init__(self, name: str, path: str, status: os.stat_result) -> None:
+        super().__init__(name, path, status.st_size)
+        self._found = os.getpid(), status.st_ino, status.st_mtime_ns
+
+    def _open(self) -> BinaryIO:
+        file = super()._open()
+        process, inode, modified = self._found
+        now = os.fstat(file.fileno())
+        # Either alone can change harmlessly, and both differ for a copy on another machine.
+        if now.st_ino != inode and now.st_mtime_ns != modified and process == os.getpid():
+            file.close()
+            raise changed_error(self)
+        return file
+
+
 class SpecialFile(File):
     """A named pipe or a device."""
 
@@ -149,7 +168,8 @@ class SpecialFile(File):
 
 def _entry(name: str, path: str, status: os.stat_result) -> Entry:
     if stat.S_ISREG(status.st_mode) and not path.startswith(DESCRIPTORS):
-        return LocalFile(name, path, status.st_size)
+        is_shard = "-of-" in path and parse_shard(os.path.basename(path))
+        return LocalShard(name, path, status) if is_shard else LocalFile(name, path, status.st_size)
     return Folder() if stat.S_ISDIR(status.st_mode) else SpecialFile(name, path)
 
 

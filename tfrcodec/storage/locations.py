@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import IO, Any, TypeAlias
 
+from tfrcodec.storage.credentials import without_credentials
 from tfrcodec.storage.files import Store
 from tfrcodec.storage.local import LOCAL
 
@@ -30,13 +31,6 @@ def as_text(path: Any) -> str | None:
     if isinstance(path, os.PathLike) and not isinstance(path, io.IOBase):
         return os.fsdecode(path)
     return None
-
-
-def without_credentials(url: str) -> str:
-    """Return `url` without its user and password and, on the web, without its query."""
-    # A password may hold a slash, but a port before one is no password.
-    url = re.sub(r"(?<=://)(?:[^/?#]*|[^/:@]*:(?!:|[0-9]*[/?])[^@]*)@", "", url)
-    return re.sub(r"(?i)(https?://[^?#]*)[?#].*", r"\1", url)
 
 
 def display_name(path: object) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,13 +11,13 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from itertools import pairwise
 from typing import Any, TypeVar
-from urllib.parse import unquote
 
 from tfrcodec.errors import MissingExtraError, TFRecordError
 from tfrcodec.extras import require
-from tfrcodec.storage.files import Entry, File, Folder, Store
+from tfrcodec.storage.credentials import scrubbed, without_credentials
+from tfrcodec.storage.files import Entry, File, Folder, Store, changed_error
 from tfrcodec.storage.local import LOCAL
-from tfrcodec.storage.locations import StorageOptions, without_credentials
+from tfrcodec.storage.locations import StorageOptions
 from tfrcodec.storage.names import hidden_name
 from tfrcodec.storage.pending import HiddenFile, Pending
 from tfrcodec.storage.ranges import ChunkReader, read_joined
@@ -34,7 +33,6 @@ _FIRST_CHUNK, _CHUNK, _CHUNKS_AHEAD = 2 << 20, 8 << 20, 8
 _OBJECT_STORES = {"s3", "gs", "abfs"}  # an upload appears whole, and a rename is a copy
 _VERSION_KEYS = ("ETag", "etag", "generation")
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "modify", "created")
-_PUBLIC_OPTION = re.compile(r"endpoint|region|host|profile|project|protocol")
 _PACKAGES = {"gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs", "abfss": "adlfs"}
 
 
@@ -83,7 +81,9 @@ class RemoteStore(Store):
             fix = f"pip install {package}" if package else 'pip install "tfrcodec[remote]" for S3 and HTTP'
             raise MissingExtraError(f"{error} ({fix})", name) from error
         except Exception as error:
-            raise TFRecordError(f"this URL cannot be opened ({self._scrubbed(error)})", name) from None
+            raise TFRecordError(
+                f"this URL cannot be opened ({scrubbed(error, self._url, self._options)})", name
+            ) from None
 
     @property
     def fs(self) -> Any:
@@ -133,16 +133,7 @@ class RemoteStore(Store):
             kind = next((kind for kind in kinds if isinstance(error, kind)), OSError)
             is_denied = kind is PermissionError or "Credentials" in type(error).__name__
             fix = ". Check the credentials and storage_options." if is_denied else ""
-            raise kind(f"{self.describe(path)}: {self._scrubbed(error)}{fix}") from None
-
-    def _scrubbed(self, error: Exception) -> str:
-        text = str(error) if type(error).__module__ == "builtins" else f"{type(error).__name__}: {error}"
-        text = re.sub(r"\w+://[^\s'\"]+", lambda url: without_credentials(url[0]), text)
-        in_url = re.findall(r"://[^/:@]*:([^@]+)@|[?&][^=&]+=([^&]{8,})", self._url)
-        secrets = [*_secrets(self._options), *(unquote("".join(groups)) for groups in in_url)]
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return text or type(error).__name__
+            raise kind(f"{self.describe(path)}: {scrubbed(error, self._url, self._options)}{fix}") from None
 
     def retry(self, path: str, request: Callable[[], Result]) -> Result:
         with self.errors(path):
@@ -198,10 +189,10 @@ class RemoteStore(Store):
 
         def request() -> bytes:
             # One byte past the end shows a file that has grown.
-            data = self.fs.cat_file(file.location, start=start, end=stop + (stop == file.size))
-            if len(data) != stop - start:
-                file.check_unchanged()
-                raise ConnectionError(f"the reply had {len(data)} bytes in place of {stop - start}")
+            with file.blaming_change():
+                data = self.fs.cat_file(file.location, start=start, end=stop + (stop == file.size))
+                if len(data) != stop - start:
+                    raise ConnectionError(f"the reply had {len(data)} bytes in place of {stop - start}")
             return data
 
         return self.retry(file.location, request)
@@ -251,18 +242,6 @@ class RemoteStore(Store):
             list(pool.map(request, items))
 
 
-def _secrets(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield from (word for word in [value, *value.split()] if len(word) >= 4)
-    elif isinstance(value, Mapping):
-        for key, inner in value.items():
-            if not _PUBLIC_OPTION.search(str(key)):
-                yield from _secrets(inner)
-    elif isinstance(value, list | tuple):
-        for inner in value:
-            yield from _secrets(inner)
-
-
 class RemoteFile(File):
     """`version` is the store's own tag for the content, or empty; `changed` is a time, or empty."""
 
@@ -271,7 +250,7 @@ class RemoteFile(File):
 
     def __init__(self, store: RemoteStore, path: str, size: int | None, version: str, changed: str) -> None:
         self.store, self.location, self.size = store, path, size
-        self.version, self.changed = version, changed
+        self.version, self.changed = version.removeprefix("W/").strip('"'), changed
         self.name, self.url = store.describe(path), store.address(path)
 
     def _open(self) -> ChunkReader:
@@ -309,10 +288,20 @@ class RemoteFile(File):
         now = self._now()
         return f"{now.size}-{now.version or now.changed}"
 
+    @contextmanager
+    def blaming_change(self) -> Iterator[None]:
+        """If a request fails and the file has changed, raise that as the cause."""
+        try:
+            yield
+        except OSError:
+            with suppress(OSError):
+                self.check_unchanged()
+            raise
+
     def check_unchanged(self, now: RemoteFile | None = None) -> None:
         now = now or self._now()
         if now.size != self.size or (now.version and self.version and now.version != self.version):
-            raise TFRecordError("the file changed while it was being read. Read it again.", self.name)
+            raise changed_error(self)
 
 
 class _Upload(HiddenFile):

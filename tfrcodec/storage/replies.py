@@ -9,7 +9,11 @@ from collections.abc import Awaitable, Callable, Generator, Iterable
 from tfrcodec.errors import TFRecordError
 
 ATTEMPTS = 4
-BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 2 << 20
+
+
+def range_header(start: int, stop: int | None) -> str:
+    return f"bytes={start}-{'' if stop is None else stop - 1}"
 
 
 def pause_or_raise(error: Exception, attempt: int) -> None:
@@ -45,12 +49,12 @@ def arriving(
     async def batch() -> tuple[list[bytes], bool, Exception | None]:
         pieces, size = [], 0
         try:
-            while size < BATCH_BYTES and (piece := await read(BATCH_BYTES)):
+            while size < _BATCH_BYTES and (piece := await read(_BATCH_BYTES)):
                 pieces.append(piece)
                 size += len(piece)
         except Exception as error:
             return pieces, False, error
-        return pieces, size >= BATCH_BYTES, None
+        return pieces, size >= _BATCH_BYTES, None
 
     coming = asyncio.run_coroutine_threadsafe(batch(), loop)
     try:

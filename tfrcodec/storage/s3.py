@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 
 from tfrcodec.storage.remote import WHOLE_FILE_BYTES, RemoteFile, RemoteStore
-from tfrcodec.storage.replies import arriving, resumed
+from tfrcodec.storage.replies import arriving, range_header, resumed
 
 _SLOW_BYTES_PER_SECOND = 150e6
 _PATIENCE_SECONDS = 0.25
@@ -24,30 +24,31 @@ _STREAMS = threading.BoundedSemaphore(4)
 class S3Store(RemoteStore):
     def chunks(self, file: RemoteFile, start: int) -> Generator[bytes, None, None]:
         assert file.size is not None
-        if file.size - start <= WHOLE_FILE_BYTES or not _STREAMS.acquire(blocking=False):
-            yield from super().chunks(file, start)
-            return
-        try:
-            stream = resumed(partial(self._reply, file), start, file.size)
-            with self.errors(file.location), closing(stream):
-                for piece in _while_fast(stream):
-                    start += len(piece)
-                    yield piece
-        finally:
-            _STREAMS.release()
-        if start < file.size:
-            yield from super().chunks(file, start)
-            file.check_unchanged()
+        if file.size - start > WHOLE_FILE_BYTES and _STREAMS.acquire(blocking=False):
+            try:
+                stream = resumed(partial(self._reply, file), start, file.size)
+                with self.errors(file.location), closing(stream):
+                    for piece in _while_fast(stream):
+                        start += len(piece)
+                        yield piece
+            finally:
+                _STREAMS.release()
+        yield from super().chunks(file, start)
 
-    def _reply(self, file: RemoteFile, start: int) -> Iterator[bytes]:
+    def fetch(self, file: RemoteFile, start: int, stop: int) -> bytes:
+        with self.errors(file.location):
+            return b"".join(resumed(partial(self._reply, file, stop=stop), start, stop))
+
+    def _reply(self, file: RemoteFile, start: int, stop: int | None = None) -> Iterator[bytes]:
+        """Unlike `cat_file`, this sees the ETag of every reply."""
         bucket, key, version = self.fs.split_path(file.location)
-        options = self.fs.req_kw | ({"VersionId": version} if version else {})
-        reply = self.fs.call_s3("get_object", Bucket=bucket, Key=key, Range=f"bytes={start}-", **options)
+        options = {"Bucket": bucket, "Key": key, "Range": range_header(start, stop), **self.fs.req_kw}
+        with file.blaming_change():
+            reply = self.fs.call_s3("get_object", **options, **({"VersionId": version} if version else {}))
         loop = self.fs.loop
         try:
-            file.check_unchanged(
-                RemoteFile(self, file.location, start + reply["ContentLength"], reply.get("ETag", ""), "")
-            )
+            size = int(reply.get("ContentRange", "").rpartition("/")[2] or reply["ContentLength"])
+            file.check_unchanged(RemoteFile(self, file.location, size, reply.get("ETag", ""), ""))
             yield from arriving(loop, reply["Body"].read)
         finally:
             loop.call_soon_threadsafe(reply["Body"].close)

@@ -20,7 +20,7 @@ from tfrcodec.storage.files import Entry, File, Folder
 from tfrcodec.storage.names import is_side_file
 from tfrcodec.storage.pending import Pending
 from tfrcodec.storage.remote import REQUESTS_AT_ONCE, RemoteFile, RemoteStore
-from tfrcodec.storage.replies import arriving, resumed
+from tfrcodec.storage.replies import arriving, range_header, resumed
 from tfrcodec.threads import map_ahead
 
 _SILENT_SECONDS = 60
@@ -36,7 +36,7 @@ class WebStore(RemoteStore):
 
     @contextmanager
     def _get(self, path: str, start: int, stop: int | None) -> Iterator[Any]:
-        loop, byte_range = self.fs.loop, f"bytes={start}-{'' if stop is None else stop - 1}"
+        loop, byte_range = self.fs.loop, range_header(start, stop)
         response = require("fsspec.asyn", "remote").sync(loop, self._request, path, byte_range)
         try:
             if response.status >= 400 and response.status != 416:  # 416: the range is past the end
