@@ -69,7 +69,8 @@ def check_rows(payloads, _):
             raise AssertionError(f"only a block refuses record {len(rows)}: {error}") from None
     else:
         assert len(rows) == len(payloads)
-    assert None not in (pairs := pairs[: len(rows)]), "protobuf refuses a payload that was read"
+    pairs = pairs[: len(rows)]
+    assert None not in pairs, "protobuf refuses a payload that was read"
     if not has_reserved_key(pairs):
         model.assert_sequence_rows(rows, pairs)
         alone = dict(zip(payloads, pairs))

@@ -143,3 +143,16 @@ def test_real_files_verify_and_their_look_alikes_do_not(samples):
     for facts in json.loads((samples / "records.json").read_text()):
         report = tfr.verify(samples / "records" / facts["name"])
         assert (report.ok, report.records) == (facts["records"] is not None, facts["records"] or 0), facts
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_one_large_file_is_judged_alike_on_any_number_of_threads(path, nested):
+    rng = Random(0)
+    payloads = [WHOLE * 30 if nested else rng.randbytes(rng.randrange(18_000)) for _ in range(1400)]
+    whole = wire.framed(payloads)
+    path.write_bytes(whole)
+    assert [tfr.verify(path, workers=n) for n in (1, 2, 3)] == [tfr.DamageReport(1, 1400, [])] * 3
+    for at in (5, len(whole) // 2 - 1, len(whole) // 2, len(whole) // 2 + 20_000, len(whole) - 1):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        report = tfr.verify(path, workers=2)
+        assert report == tfr.verify(path, workers=1) and (report.records, len(report.losses)) == (1399, 1)

@@ -14,6 +14,7 @@ from tfrcodec.framing.block import Block
 from tfrcodec.framing.losses import Loss
 from tfrcodec.storage import File, Source, StorageOptions, read_ahead, resolve
 from tfrcodec.stream import read_blocks
+from tfrcodec.stream.parts import count_if_sound
 from tfrcodec.stream.small import is_small
 from tfrcodec.threads import map_ahead
 from tfrcodec.wording import byte_size, plural
@@ -76,6 +77,9 @@ def verify(
     With `decode`, a payload that is neither an Example nor a SequenceExample is a finding too.
     """
     files, report = open_report(source, split, storage_options)
+    if len(files) == 1 and not decode and (records := count_if_sound(files[0], workers)) is not None:
+        report.records = records
+        return report
     # Small files cost Python time, which threads cannot share.
     portions = [files] if all(map(is_small, files)) else ([file] for file in read_ahead(files))
     check = partial(_check, decode=decode)

@@ -1,0 +1,34 @@
+"""The fuzzer's checks, on its seeds and a fixed sample of mutations. No atheris is needed."""
+
+from random import Random
+
+import pytest
+
+from fuzz import cases, checks
+
+
+def test_the_seeds_hold():
+    for seed in cases.seeds():
+        checks.check(seed)
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_mutations_hold(number):
+    rng, seeds = Random(number), list(cases.seeds())
+
+    def splice(data, _):
+        at = rng.randint(0, len(data))
+        return data[:at] + rng.randbytes(rng.randrange(3)) + data[at + rng.randrange(3) :]
+
+    for data in rng.choices(seeds, k=100):
+        for _ in range(4):
+            checks.check(data := cases.mutated(data, rng.getrandbits(32), splice))
+
+
+def test_a_wrong_value_would_be_noticed(monkeypatch):
+    from tests.core import wire
+
+    monkeypatch.setattr(checks, "read_examples", lambda _: [checks.decode_example(other)])
+    payload, other = (wire.example({"a": wire.ints(number)}) for number in (1, 2))
+    with pytest.raises(AssertionError, match="row at 0"):
+        checks.check_rows([payload], None)
