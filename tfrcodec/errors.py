@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 
 class Place(NamedTuple):
@@ -65,7 +65,7 @@ class Misfit(Exception):
     Each level rewrites `index` in its own terms: value, then step, then row.
     """
 
-    def __init__(self, cause: str, index: int = 0, feature: str | None = None) -> None:
+    def __init__(self, cause: str, index: SupportsIndex = 0, feature: str | None = None) -> None:
         super().__init__(cause)
         self.cause = cause
         self.index = int(index)

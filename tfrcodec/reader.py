@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 from tfrcodec.errors import Misfit, SchemaError, positive_int
 from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from, wanted_keys
-from tfrcodec.example.parse import parse_block
+from tfrcodec.example.parse import Wanted, parse_block
 from tfrcodec.example.rows import MixedSteps, rows_of, untyped_rows
 from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.framing.block import Block
@@ -23,6 +23,18 @@ Decoded: TypeAlias = tuple[int, Columns]
 Result = TypeVar("Result")
 
 _SAMPLE_BYTES = 2**24
+
+
+class Batches(Iterator[Columns]):
+    """What `read_batches` returns. `write` takes its items as batches, where it takes other dicts as rows."""
+
+    yields_batches = True
+
+    def __init__(self, batches: Generator[Columns, None, None]) -> None:
+        self._next, self.close = batches.__next__, batches.close
+
+    def __next__(self) -> Columns:
+        return self._next()
 
 
 def read(
@@ -61,18 +73,19 @@ def read_batches(
     batch_size = positive_int("batch_size", batch_size)
     files = resolve(source, split, storage_options)
 
-    def batches() -> Iterator[Columns]:
+    def batches() -> Generator[Columns, None, None]:
         blocks: Iterator[Block] = read_blocks(files, on_corrupt, Pacing(batch_size))
         decoder, blocks = decoder_for(files, schema, columns, blocks)
         yield from rebatch(decode_blocks(decoder, blocks, workers), batch_size)
 
-    return batches()
+    return Batches(batches())
 
 
 def read_examples(
     source: Source,
     schema: Schema | None = None,
     *,
+    columns: Iterable[str] | None = None,
     split: str | None = None,
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions | None = None,
@@ -81,10 +94,11 @@ def read_examples(
     files = resolve(source, split, storage_options)
     schema = known_schema(files, schema)
     blocks = read_blocks(files, on_corrupt)
+    names = column_names(columns)
     if schema is None:
-        return chain.from_iterable(_map_blocks(_untyped_rows, blocks, None))
-    decoded = decode_blocks(Decoder(schema), blocks)
-    return chain.from_iterable(rows_of(columns, size) for size, columns in decoded)
+        return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, 1))
+    decoded = decode_blocks(Decoder(schema, names), blocks)
+    return chain.from_iterable(rows_of(decoded_columns, size) for size, decoded_columns in decoded)
 
 
 def read_records(
@@ -127,6 +141,8 @@ def count(
 ) -> int:
     """Return the number of records, having verified every checksum."""
     files = resolve(source, split, storage_options)
+    if workers is not None:
+        positive_int("workers", workers)
     # Small files cost Python time, which threads cannot share; and losses are reported in order.
     if on_corrupt != "raise" or not all(file.size is not None and file.size >= 2**18 for file in files):
         return sum(map(len, read_blocks(files, on_corrupt)))
@@ -245,19 +261,21 @@ def _drain(blocks: list[Block]) -> Iterator[Block]:
         yield blocks.pop(0)
 
 
-def _untyped_rows(block: Block) -> Iterable[Row]:
+def _untyped_rows(wanted: Wanted, block: Block) -> Iterable[Row]:
     try:
-        return untyped_rows(parse_block(block))
+        return untyped_rows(parse_block(block, wanted))
     except Misfit as misfit:
         if isinstance(misfit, MixedSteps) and len(block) > 1:
-            return chain.from_iterable(_untyped_rows(block.slice(i, i + 1)) for i in range(len(block)))
+            return chain.from_iterable(
+                _untyped_rows(wanted, block.slice(i, i + 1)) for i in range(len(block))
+            )
         raise misfit.at(block.locate(misfit.index)) from None
 
 
 def _map_blocks(
     decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None, one_thread: bool = True
 ) -> Generator[Result, None, None]:
-    """Map `decode` over blocks. Of a block that does not fit, the records before the first misfit come out."""
+    """Map `decode` over blocks. The records before a misfit come out before its error."""
 
     def decode_what_fits(block: Block) -> tuple[list[Result], SchemaError | None]:
         failure = None

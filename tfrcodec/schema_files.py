@@ -49,7 +49,8 @@ def schema_from_json(document: Any) -> dict[str, Spec]:
         raise SchemaError('a schema has a "version" and "features". Make one with save_schema.')
     if document["version"] != VERSION:
         raise SchemaError(
-            f"the schema has version {document['version']!r}, and this tfrcodec reads version {VERSION}. Upgrade tfrcodec."
+            f"the schema has version {document['version']!r}, "
+            f"and this tfrcodec reads version {VERSION}. Upgrade tfrcodec."
         )
     if not isinstance(document.get("features"), dict):
         raise SchemaError('the schema has no "features". Make one with save_schema.')

@@ -32,9 +32,9 @@ class Spans(NamedTuple):
 
 
 def _keep_freed_blocks() -> None:
-    """glibc gives large freed buffers back to the system, and faulting them in again costs more than decoding.
+    """Stop glibc from returning freed blocks to the system, since faulting them in again is slow.
 
-    It stops doing so for sizes below the largest, up to 32 MB, that it has seen freed. The pages are never touched.
+    It keeps sizes up to the largest, at most 32 MB, that it has seen freed. These pages are never touched.
     """
     np.empty(31 * 2**20, np.uint8)
 
@@ -102,18 +102,62 @@ def as_slice(positions: Array) -> Array | slice:
 def copy_spans(
     target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array, slack: int = 0
 ) -> None:
-    """Copy each span of `source` to its start in `target`. Only the `slack` bytes after each may be spoilt."""
+    """Copy each span of `source` to its start in `target`. The `slack` bytes after each may be spoilt."""
     if len(lengths) < 24:
         return _copy_one_by_one(target, target_starts, source, starts, lengths)
-    longest = int(lengths.max())
-    spread = longest - int(lengths.min())
-    if longest < 2**24 and (not spread or (spread <= slack and starts.max() + longest <= len(source))):
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    if longest == shortest and longest < 2**24:
         if longest:
             windows(target, longest)[as_slice(target_starts)] = windows(source, longest)[as_slice(starts)]
+    elif longest - shortest <= slack and longest < _LONG_SPAN:
+        _copy_through_windows(target, target_starts, source, starts, lengths, longest)
+    elif longest <= min(2 * shortest, _LONG_SPAN):
+        _copy_heads_and_tails(target, target_starts, source, starts, lengths, shortest)
     elif len(lengths) < 256:
         _copy_one_by_one(target, target_starts, source, starts, lengths)
     else:
         _copy_by_class(target, target_starts, source, starts, lengths)
+
+
+def copy_spans_in_order(
+    target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array
+) -> None:
+    """Like `copy_spans`, where `target_starts` rise and all bytes between and after the spans may be spoilt.
+
+    What a window brings beyond its span is overwritten by the next, so one width serves every length.
+    """
+    if len(lengths) >= 24:
+        longest = int(lengths.max())
+        mean = int(target_starts[-1] - target_starts[0]) // len(lengths)
+        if 0 < longest <= min(_LONG_SPAN, 64 + 3 * mean) and _assigns_in_order():
+            return _copy_through_windows(target, target_starts, source, starts, lengths, longest)
+    return copy_spans(target, target_starts, source, starts, lengths)
+
+
+def _copy_through_windows(
+    target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array, width: int
+) -> None:
+    """Copy `width` bytes for each span; but exactly, from the first whose window would leave a buffer."""
+    count = len(starts)
+    for places, buffer in ((starts, source), (target_starts, target)):
+        if places.max() > len(buffer) - width:
+            count = min(count, int((places > len(buffer) - width).argmax()))
+    if count:
+        into, out_of, step = windows(target, width), windows(source, width), max(2**18 // width, 256)
+        for first in range(0, count, step):
+            part = slice(first, min(first + step, count))
+            into[target_starts[part]] = out_of[starts[part]]
+    if count < len(starts):
+        copy_spans(target, target_starts[count:], source, starts[count:], lengths[count:])
+
+
+def _copy_heads_and_tails(
+    target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array, width: int
+) -> None:
+    """A span of `width` to twice `width` bytes is covered exactly by two windows: its head and its tail."""
+    into, out_of, tails = windows(target, width), windows(source, width), lengths - width
+    into[target_starts] = out_of[starts]
+    into[target_starts + tails] = out_of[starts + tails]
 
 
 def _copy_one_by_one(
@@ -129,10 +173,7 @@ def _copy_one_by_one(
 
 
 def _copy_by_class(target: Array, target_starts: Array, source: Array, starts: Array, lengths: Array) -> None:
-    """Copy spans of like length together.
-
-    A span of w to 2w bytes is covered exactly by two windows of w bytes: its head and its tail.
-    """
+    """Copy spans of like length together."""
     classes = _WINDOW_CLASS.take(lengths, mode="clip")
     order = classes.argsort(kind="stable")
     bounds = classes.take(order).searchsorted(np.arange(len(_WINDOW_WIDTHS) + 1, dtype=np.uint8)).tolist()
@@ -141,14 +182,12 @@ def _copy_by_class(target: Array, target_starts: Array, source: Array, starts: A
         if low == high or width == 0:
             continue
         at, start = target_starts[low:high], starts[low:high]
-        if width == _LONG_SPAN:
+        if width < _EXACT_WIDTHS:
+            windows(target, width)[at] = windows(source, width)[start]
+        elif width < _LONG_SPAN:
+            _copy_heads_and_tails(target, at, source, start, lengths.take(order[low:high]), width)
+        else:
             _copy_one_by_one(target, at, source, start, lengths.take(order[low:high]))
-            continue
-        into, out_of = windows(target, width), windows(source, width)
-        into[at] = out_of[start]
-        if width >= _EXACT_WIDTHS:
-            tail = lengths.take(order[low:high]) - width
-            into[at + tail] = out_of[start + tail]
 
 
 def pack_spans(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
@@ -158,26 +197,8 @@ def pack_spans(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array
     if 0 < width < 2**24 and size == width * count:
         return windows(data, width)[starts].view(np.uint8), offsets
     packed = np.empty(size + min(width, _LONG_SPAN), np.uint8)
-    if (
-        count >= 24
-        and 0 < width <= min(_LONG_SPAN, 64 + 3 * size // count)
-        and starts.max() + width <= len(data)
-        and _assigns_in_order()
-    ):
-        _copy_overlapping(windows(packed, width), offsets[:-1], windows(data, width), starts)
-    else:
-        copy_spans(packed, offsets[:-1], data, starts, lengths)
+    copy_spans_in_order(packed, offsets[:-1], data, starts, lengths)
     return packed[:size], offsets
-
-
-def _copy_overlapping(into: Array, at: Array, out_of: Array, starts: Array) -> None:
-    """Copy every span through a window as wide as the longest.
-
-    What a window brings beyond its span is overwritten by the next one, so no sorting by length is needed.
-    """
-    step = max(2**18 // into.itemsize, 256)
-    for first in range(0, len(at), step):
-        into[at[first : first + step]] = out_of[starts[first : first + step]]
 
 
 @cache

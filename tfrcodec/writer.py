@@ -34,7 +34,8 @@ def write(
 ) -> int:
     """Write `data` as one file or as shards, whole or not at all, and return the number of records.
 
-    `data` is a dict of columns, an iterable of row dicts, a DataFrame, or an Arrow table or stream.
+    `data` is a dict of columns, an iterable of row dicts, a DataFrame, an Arrow table or stream,
+    or the result of `read_batches`.
     """
     count: int | None
     if hasattr(data, "__arrow_c_stream__"):
@@ -42,6 +43,8 @@ def write(
 
         batches, schema, count = import_batches(data, schema)
         blocks = _batch_blocks(batches, Encoder(schema, display_name(path)), workers)
+    elif getattr(data, "yields_batches", False):
+        blocks, count = _batch_blocks(data, Encoder(schema, display_name(path)), workers), None
     elif isinstance(data, Mapping):
         blocks = Encoder(schema, display_name(path)).encode_columns(data, workers)
         count = None
@@ -165,7 +168,7 @@ class Writer:
             self._drain()
 
     def flush(self) -> None:
-        """Put the records so far on disk. After a failure they are in a hidden file, which the error names."""
+        """Write out the records so far. After a failure they are in a hidden file that the error names."""
         self._drain()
         with self._aborting():
             self._sink.flush()

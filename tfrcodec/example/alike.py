@@ -38,7 +38,7 @@ class _Key(NamedTuple):
 def decode_alike_entries(
     data: Array, entries: Repeated, wanted: Container[str] | None
 ) -> tuple[dict[str, Feature], list[str], Repeated] | None:
-    """Return the features that the short cut gives, the unwanted keys that it passed over, and the other entries."""
+    """Return the features that were alike, the names of such that are not wanted, and the other entries."""
     count = len(entries.counts)
     if count < _FEWEST_RECORDS or len(entries.positions) < _FEWEST_ENTRIES:
         return None
@@ -177,7 +177,7 @@ def _clusters(
 def _decode_keys(
     data: Array, positions: Array, ends: Array, keys: list[_Key], kind: int | None, header: int
 ) -> list[tuple[_Key, tuple[Array | int, Values] | None]]:
-    """Return the keys whose entries all match their first, each with its counts and values unless `kind` is None."""
+    """Return the keys whose entries all match their first, with counts and values if `kind` is given."""
     starts, lengths = (
         array[keys[0].cells] if len(keys) == 1 else np.concatenate([array[key.cells] for key in keys])
         for array in (positions, ends)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,7 +44,7 @@ from tfrcodec.spans import Array, lengths_of
 
 Taker: TypeAlias = Callable[[Any], bytes]
 
-ITEM_DTYPES = {INT64: np.dtype("<i8"), FLOAT: np.dtype("<f4")}
+ITEM_DTYPES: dict[int, np.dtype[Any]] = {INT64: np.dtype("<i8"), FLOAT: np.dtype("<f4")}
 _INT64, _FLOAT32 = struct.Struct("<q"), struct.Struct("<f")
 
 
@@ -116,7 +116,9 @@ def _check_text(strings: list[bytes]) -> None:
 
 
 def _bytes_list(strings: list[bytes]) -> bytes:
-    return message_class("BytesList")(value=strings).SerializeToString()
+    message = message_class("BytesList")()
+    message.value.extend(strings)
+    return message.SerializeToString()
 
 
 def _take_steps(spec: StepSpec, steps: Any) -> bytes:
@@ -127,7 +129,7 @@ def _take_steps(spec: StepSpec, steps: Any) -> bytes:
     kind = spec.kind
     if type(steps) is np.ndarray and steps.size and kind != BYTES and steps.dtype != object:
         check_shape(steps.shape[1:], spec)
-        whole = take_cell(VarLen(spec.dtype), steps)
+        whole = _flat_taker(spec.dtype)(steps)
         width = len(whole) // len(steps)
         cells = np.frombuffer(whole, f"V{width}").tolist()
         if kind == FLOAT:
@@ -146,6 +148,11 @@ def _take_steps(spec: StepSpec, steps: Any) -> bytes:
             raise Misfit(f"step {index}: {misfit.cause}") from None
         parts += feature_header(FIELD_1, kind, len(content)), content
     return b"".join(parts)
+
+
+@cache
+def _flat_taker(dtype: str) -> Taker:
+    return taker_for(VarLen(dtype))
 
 
 @lru_cache(maxsize=2**15)

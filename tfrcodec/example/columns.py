@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -115,9 +116,10 @@ class BytesColumn(_Rows):
     def from_list(cls, values: Sequence[bytes] | Sequence[str]) -> Self:
         text = len(values) > 0 and isinstance(values[0], str)
         encoded: Sequence[Any] = list(map(str.encode, values)) if text else values  # type: ignore[arg-type]
-        return cls.trusted(
-            np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(lengths_of(encoded)), None, text
-        )
+        data, offsets = np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(lengths_of(encoded))
+        if offsets[-1] != len(data):
+            raise TypeError("the values must all be bytes, or all be str")
+        return cls.trusted(data, offsets, None, text)
 
     @property
     def data(self) -> Array:
@@ -137,7 +139,7 @@ class BytesColumn(_Rows):
     def __eq__(self, other: object) -> Any:
         """Compare value by value, as an array does. Text equals its UTF-8 bytes."""
         others = np.array(np.asarray(other) if isinstance(other, BytesColumn) else other, object)
-        others.flat = [value.encode() if isinstance(value, str) else value for value in others.flat]
+        others.flat[:] = [value.encode() if isinstance(value, str) else value for value in others.flat]
         return np.asarray(self._arranged(self.shape, False)) == others
 
     def __ne__(self, other: object) -> Any:
@@ -309,7 +311,7 @@ class Ragged(_Rows):
 
     def _cut(self, values: Any) -> list[Any]:
         edges = self.offsets.tolist()
-        rows = [values[start:end] for start, end in zip(edges, edges[1:])]
+        rows = [values[start:end] for start, end in pairwise(edges)]
         for index in self.missing.nonzero()[0].tolist():
             rows[index] = None
         return rows

@@ -12,13 +12,14 @@ from tfrcodec.example.infer import Inference
 from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
 from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
 from tfrcodec.example.single import row_value
-from tfrcodec.example.specs import LIST_PREFIX, Image, Schema, Sequence, check_schema, stored_key
+from tfrcodec.example.specs import LIST_PREFIX, Fixed, Schema, Sequence, check_schema, is_image, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
 from tfrcodec.threads import map_ahead
 
 _IMAGES_AT_ONCE = 8
+_MOST_FILLED_BYTES = 2**25
 
 
 def column_names(columns: Iterable[str] | None) -> list[str] | None:
@@ -77,7 +78,7 @@ class Decoder:
                 )
         if len(schema) * inference.records > MAX_ABSENT_CELLS + 10 * inference.present_values():
             raise SchemaError(
-                f"{len(schema):,} keys in {inference.records:,} records would make columns that are nearly empty, "
+                f"{len(schema):,} keys in {inference.records:,} records make nearly empty columns, "
                 f"past the limit of {MAX_ABSENT_CELLS:,} absent values. Choose some with columns=, or use "
                 "read_examples.",
                 path,
@@ -88,7 +89,7 @@ class Decoder:
 
     @cached_property
     def has_images(self) -> bool:
-        return any(isinstance(getattr(spec, "spec", spec), Image) for spec in self.schema.values())
+        return any(map(is_image, self.schema.values()))
 
     @cached_property
     def row_values(self) -> list[tuple[str, int, Any]]:
@@ -103,12 +104,25 @@ class Decoder:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "row_values"}
 
+    @cached_property
+    def _most_rows(self) -> int:
+        """Images, defaults and many rare features can make columns far larger than their block."""
+        if self.has_images:
+            return _IMAGES_AT_ONCE
+        row_bytes = sum(
+            8 + 8 * spec.size * (spec.default is not None) if isinstance(spec, Fixed) else 9
+            for spec in self.schema.values()
+        )
+        return max(1, _MOST_FILLED_BYTES // max(row_bytes, 1))
+
     def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Return blocks of a size to decode. Decoded, a whole block of images could be a thousand times larger."""
-        if not self.has_images:
-            return iter(blocks)
-        step = _IMAGES_AT_ONCE
-        return (block.slice(start, start + step) for block in blocks for start in range(0, len(block), step))
+        """Yield the records of `blocks` in blocks whose columns are of a bounded size."""
+        for block in blocks:
+            if len(block) <= _IMAGES_AT_ONCE:
+                yield block
+            else:
+                step = self._most_rows
+                yield from (block.slice(start, start + step) for start in range(0, len(block), step))
 
     def decode(self, block: Block) -> Columns:
         """Return the block's columns, or raise `SchemaError`."""

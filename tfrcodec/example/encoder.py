@@ -11,14 +11,14 @@ from tfrcodec.example.inputs import INTS, STRING_TYPES
 from tfrcodec.example.kinds import Kinds, column_spec
 from tfrcodec.example.layout import lay_out
 from tfrcodec.example.runs import Runs
-from tfrcodec.example.specs import LIST_PREFIX, Schema, Spec
+from tfrcodec.example.specs import LIST_PREFIX, Schema, Spec, is_image
 from tfrcodec.example.wire import STEPS
 from tfrcodec.framing.block import Block, Locator
 from tfrcodec.threads import map_ahead
 
 # A block should stay in the cache, yet have enough records to spread the cost of each feature's calls.
-_FEWEST_BYTES, _MOST_BYTES = 2**21, 2**24
-_RECORDS = 1024
+_FEWEST_BYTES, _MOST_BYTES = 2**21, 2**23
+_RECORDS = 4096
 
 
 def block_bytes(record_bytes: int) -> int:
@@ -62,7 +62,11 @@ class Encoder:
             written.update(features)
             return encode_block(rows.stop - start, features, locate)
 
-        yield from map_ahead(encode, range(0, size, step), 1)
+        yield from map_ahead(
+            encode,
+            range(0, size, step),
+            workers if any(is_image(spec) for _, spec in prepared.values()) else 1,
+        )
         self.kinds.settled.update({name: prepared[name][1] for name in written})
         self.count += size
 
@@ -78,7 +82,7 @@ class Encoder:
         if len(names) > 1:
             (size, name), (other_size, other), *_ = names.items()
             raise SchemaError(
-                f"it has {other_size} rows, but {name!r} has {size}. Each column needs one value for each record.",
+                f"it has {other_size} rows, but {name!r} has {size}. Give each column one row a record.",
                 self.name,
                 feature=other,
             )
@@ -100,7 +104,7 @@ TWO_LISTS = f"two feature lists would have this key, one of them with {LIST_PREF
 def _bytes_per_row(column: Any) -> int:
     if not isinstance(column, list):
         return column.nbytes // max(len(column), 1)
-    sample = column[:: max(1, len(column) // 16)]
+    sample = column[:: max(1, len(column) // 8)]
     return sum(map(_value_bytes, sample)) // max(len(sample), 1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import Any
 
@@ -29,7 +30,7 @@ def as_column(values: Any) -> Column | list[Any]:
         or getattr(values, "ndim", 1) == 0
     ):
         raise Misfit(
-            f"a column needs one value for each record, and this is a {type(values).__name__}. "
+            f"a column needs one value for each record, not {type(values).__name__} {values!r:.30}. "
             "To write a single record, put the dict in a list."
         )
     if hasattr(
@@ -47,23 +48,23 @@ def as_column(values: Any) -> Column | list[Any]:
         if values.dtype.kind not in "OSUT":
             return as_numbers(values)
         values = values.tolist()
-    return _packed(list(values))
+    rows = values if type(values) is list else list(values)
+    if rows and type(rows[0]) in (int, bool, float) and len(set(map(type, rows))) == 1:
+        with contextlib.suppress(OverflowError):  # taking the rows one by one names the culprit
+            return np.array(rows, np.float64 if type(rows[0]) is float else np.int64)
+    return rows
 
 
-def _packed(rows: list[Any]) -> Column | list[Any]:
-    types = set(map(type, rows))
-    try:
-        if types in ({int}, {bool}, {float}):
-            return np.array(rows, np.float64 if float in types else np.int64)
-        # Long strings are left where they are, rather than copied all at once.
-        if types in ({bytes}, {str}) and sum(map(len, rows)) < 256 * len(rows):
+def _packed_strings(rows: list[Any]) -> BytesColumn | list[Any]:
+    if rows and type(rows[0]) in (bytes, str):
+        with contextlib.suppress(TypeError, ValueError):
             return BytesColumn.from_list(rows)
-    except (OverflowError, UnicodeEncodeError):
-        pass  # taking the rows one by one names the culprit
     return rows
 
 
 def flatten(column: Column | list[Any], spec: Spec) -> Runs:
+    if isinstance(column, list) and spec.kind == BYTES:
+        column = _packed_strings(column)
     if isinstance(column, list) or not _fits_in_bulk(column, spec):
         return _row_by_row(column, spec)
     values: Any = column.values if isinstance(column, Ragged) else column

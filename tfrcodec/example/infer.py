@@ -27,7 +27,7 @@ class _Seen:
                 continue
             if self.kind not in (NO_KIND, kind):
                 raise Misfit(
-                    f"it is a list of {KIND_NAMES[kind]} here, but of {KIND_NAMES[self.kind]} in earlier records, "
+                    f"it is a list of {KIND_NAMES[kind]} here, but of {KIND_NAMES[self.kind]} before, "
                     "so no column can hold it. Leave it out with columns=, or use read_examples.",
                     lists.rows[0],
                 )

@@ -28,7 +28,10 @@ def natural_spec(value: Any) -> VarLen | Sequence | None:
     """Return the spec for a value that has none. None means that an empty list leaves it open."""
     if isinstance(value, Ragged):
         steps = value.values.values if isinstance(value.values, Ragged) else value.values
-        return Sequence(natural_spec(steps) or FLOATS)
+        step_spec = natural_spec(steps)
+        return Sequence(step_spec if isinstance(step_spec, VarLen) else FLOATS)
+    if type(value) is np.ndarray and value.size and value.dtype.kind in "biuf":
+        return FLOATS if value.dtype.kind == "f" else INTS
     leaf = _first_leaf(value)
     if type(leaf) is float:
         return FLOATS
@@ -100,9 +103,8 @@ def _exact_numbers(objects: Array, guess: Array) -> Array:
     if wrong:
         number = wrong[0] if dtype == "float64" else max(integers, key=abs)
         shown = number if abs(number) < 10**40 else f"of {number.bit_length()} bits"
-        raise Misfit(
-            f"the integer {shown} does not fit in {'int64' if dtype == 'uint64' else dtype}. Store it as text."
-        )
+        target = "float64" if dtype == "float64" else "int64"
+        raise Misfit(f"the integer {shown} does not fit in {target}. Store it as text.")
     return np.array(leaves if dtype == "float64" else integers, dtype).reshape(objects.shape)
 
 

@@ -19,6 +19,7 @@ from tfrcodec.framing.block import Block, Locator, allocate, seal
 from tfrcodec.framing.checksum import HEADER
 from tfrcodec.spans import Array, Spans, copy_spans, headers_for, offsets_of
 
+_CLUSTER = 2**15  # cells that share each NumPy call: as many as stay in the cache
 _SHARED_BYTES = 2**16  # a feature with more than this is laid out alone, which saves a copy
 # A cell is followed by an entry's header or by the frame, both longer than this and written later.
 _SLACK = 8
@@ -58,12 +59,16 @@ class _Map:
         groups = defaultdict(list)
         for rank, runs in enumerate(features):
             alone = runs.values.nbytes > _SHARED_BYTES
-            groups[runs.kind, -1 - rank if alone else len(runs.values) == len(runs.counts)].append(rank)
-        for (kind, _), ranks in groups.items():
-            if len(ranks) == 1:
-                yield self._alone(ranks[0], features[ranks[0]])
-            else:
-                yield self._together(size, kind, ranks, [features[rank] for rank in ranks])
+            groups[
+                runs.kind, -1 - rank if alone else len(self._keys[rank]), len(runs.values) == len(runs.counts)
+            ].append(rank)
+        for (kind, *_), alike in groups.items():
+            step = max(1, _CLUSTER // size)
+            for ranks in (alike[first : first + step] for first in range(0, len(alike), step)):
+                if len(ranks) == 1:
+                    yield self._alone(ranks[0], features[ranks[0]])
+                else:
+                    yield self._together(size, kind, ranks, [features[rank] for rank in ranks])
 
     def _alone(self, rank: int, runs: Runs) -> _Cells:
         content = wire_content(runs.kind, runs.counts, runs.values)
@@ -88,7 +93,7 @@ class _Map:
 def lay_out(
     size: int, features: Mapping[str, Runs], feature_lists: Mapping[str, Runs], locate: Locator
 ) -> Block:
-    """Return `size` records. Those with a feature list are SequenceExamples, and leave out an empty context."""
+    """Return `size` records. Those with a feature list leave out their context if it is empty."""
     maps = {FIELD_1: _Map(size, features)}
     present: dict[int, Array | slice] = {FIELD_1: slice(None)}
     if feature_lists:

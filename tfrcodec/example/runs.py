@@ -10,7 +10,7 @@ import numpy as np
 from tfrcodec.example.casts import quiet_nans
 from tfrcodec.example.varint import encode_runs
 from tfrcodec.example.wire import FIELD_1, FLOAT, INT64, feature_header, field_header
-from tfrcodec.spans import Array, Spans, headers_for, offsets_of, place_spans
+from tfrcodec.spans import Array, Spans, copy_spans, copy_spans_in_order, headers_for, offsets_of
 
 
 class Runs(NamedTuple):
@@ -65,5 +65,7 @@ def _join(headers: Spans, content: Spans, counts: Array) -> tuple[Array, Array]:
     offsets = offsets_of(sizes)
     joined = np.empty(offsets[-1], np.uint8)
     bounds = offsets.take(offsets_of(counts))
-    place_spans(joined, offsets[:-1], [headers, content])
+    starts = offsets[:-1] + headers.lengths
+    copy_spans_in_order(joined, starts if content.rows is None else starts[content.rows], *content[:3])
+    copy_spans(joined, offsets[:-1], *headers[:3])
     return bounds[1:] - bounds[:-1], joined

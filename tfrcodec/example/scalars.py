@@ -42,7 +42,9 @@ class Scalars:
         self._pack = struct.Struct(f"<{len(self._numbers[INT64])}q{len(self._numbers[FLOAT])}f").pack
         self._get = _getter([*self._numbers[INT64], *self._numbers[FLOAT]])
         self._floats = slice(len(self._numbers[INT64]), None)
-        self._get_bytes, self._get_text = _getter(names(BYTES)), _getter(names(BYTES, text=True))
+        self._get_bytes = _getter(names(BYTES))
+        self._get_text = _getter(names(BYTES, text=True)) if names(BYTES, text=True) else None
+        self._string_types = [bytes] * len(self._string_names)
         self._packed: list[bytes] = []
         self._strings: list[bytes] = []
 
@@ -55,8 +57,12 @@ class Scalars:
                 take_float(number)
         size = len(packed)
         if self._string_names:
-            strings = (*self._get_bytes(row), *map(str.encode, self._get_text(row)))
-            size += sum(map(bytes.__len__, strings))  # unlike len, this refuses any other type
+            strings = self._get_bytes(row)
+            if self._get_text:
+                strings += tuple(map(str.encode, self._get_text(row)))
+            if list(map(type, strings)) != self._string_types:
+                raise TypeError
+            size += sum(map(len, strings))
             self._strings += strings
         self._packed.append(packed)
         return size

@@ -192,7 +192,7 @@ def _decoded(lists: Lists, spec: Tensor | Image, size: int, decode: Callable[[by
             raise Misfit(misfit.cause, row) from None
         if not shape_fits(array.shape, spec.shape):
             raise Misfit(
-                f"expected the shape {spec.shape}, found {array.shape}. Put None for a size that varies.", row
+                f"expected the shape {spec.shape}, found {array.shape}. Use None for a varying size.", row
             )
         arrays.append(array)
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), len(spec.shape))

@@ -23,7 +23,7 @@ from tfrcodec.framing.block import Locator
 from tfrcodec.spans import lengths_of
 
 _KINDS = {"bytes_list": BYTES, "float_list": FLOAT, "int64_list": INT64}
-_DTYPES = {FLOAT: np.dtype(np.float32), INT64: np.dtype(np.int64)}
+_DTYPES: dict[int, np.dtype[Any]] = {FLOAT: np.dtype(np.float32), INT64: np.dtype(np.int64)}
 _SHORT = 16  # NumPy takes a short list quicker than protobuf's own container
 
 
@@ -79,7 +79,7 @@ def parse_few(payloads: Sequence[bytes], wanted: Container[str] | None, locate: 
 
 
 def row_value(spec: Spec) -> Callable[[Any], Any] | None:
-    """Return what gives protobuf's container the type and shape of `spec`, or raises `ValueError` or `Misfit`."""
+    """Return a function that gives protobuf's container the type and shape of `spec`, or raises."""
     if isinstance(spec, Raw) and not spec.varies and spec.dtype != "bool":
         return lambda container: _raw(spec, *container[:]) if len(container) == 1 else _misfit()
     if not isinstance(spec, Fixed | VarLen) or (

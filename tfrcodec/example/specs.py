@@ -90,7 +90,7 @@ class Fixed(_Shaped):
                     text.encode() if isinstance(text, str) else bytes(memoryview(text))
                     for text in values.flat
                 ]
-                values.flat = [text.decode() for text in encoded] if self.dtype == "str" else encoded
+                values.flat[:] = [text.decode() for text in encoded] if self.dtype == "str" else encoded
             else:
                 values = np.asarray(default)
                 if self.dtype == "float32" and values.dtype == np.float64:
@@ -231,8 +231,13 @@ def check_schema(schema: Schema) -> None:
             raise SchemaError(f'{spec!r} is not a spec. Use one such as Fixed("int64").', feature=name)
 
 
-def shape_fits(found: tuple[int, ...], wanted: Shape) -> bool:
+def shape_fits(found: Shape, wanted: Shape) -> bool:
     return len(found) == len(wanted) and all(size in (None, other) for size, other in zip(wanted, found))
+
+
+def is_image(spec: Spec) -> bool:
+    """Pillow's calls are long and free the GIL, so images are what threads speed up."""
+    return isinstance(spec.spec if isinstance(spec, Sequence) else spec, Image)
 
 
 def stored_key(name: str, spec: Spec) -> str:

@@ -60,7 +60,7 @@ def decode_features(data: Array, features: Ranges, rows: Array, bounds: Array) -
 
 
 def share_out(values: Values, counts: Array | int, sizes: list[int]) -> list[tuple[Array | int, Values]]:
-    """Return the counts and values of each of the keys that were decoded together, given their `sizes` in rows."""
+    """Return the counts and values of each key that was decoded with others, given their `sizes` in rows."""
     edges = list(accumulate(sizes, initial=0))
     if isinstance(counts, int):
         if len(sizes) == 1:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from tfrcodec.spans import Array, offsets_of, pack_spans, windows
+from tfrcodec.spans import Array, pack_spans, windows
 
 MAX_VARINT_BYTES = 10
 _CHUNK_BYTES = 2**17  # keeps the temporaries, eight bytes for each value, in the cache
-_SQUEEZE = {
+_SQUEEZE: dict[int, tuple[Any, Any]] = {
     4: (np.uint32(0x7F7F7F7F), np.uint32(0x7F007F00)),
     8: (np.uint64(0x7F7F7F7F7F7F7F7F), np.uint64(0x7F007F007F007F00)),
 }
@@ -91,7 +93,8 @@ def decode_runs(data: Array, starts: Array, lengths: Array) -> tuple[Array, Arra
 def _read_packed(data: Array, positions: Array, out: Array) -> bool:
     """Read back-to-back varints into `out`, and tell whether none was too long.
 
-    Most fit in 32 bits, where NumPy is twice as quick; and with so many, copying every window beats picking some.
+    Most fit in 32 bits, where NumPy is twice as quick. They are so dense that copying every window,
+    as `take` does, beats picking some.
     """
     if len(data) < 3.5 * len(positions):
         out[:], kept = _squeeze(windows(data, "<u4").take(positions, mode="wrap"))
@@ -106,20 +109,39 @@ def _read_packed(data: Array, positions: Array, out: Array) -> bool:
 
 def spread_varints(values: Array) -> tuple[Array, Array]:
     """Return int64 `values` as varints, one in each row of a zero-filled matrix, and their sizes."""
-    rest = values.view(np.uint64)
-    width = max(1, -(-int(rest.max(initial=0)).bit_length() // 7))
-    matrix = np.empty((len(values), width), np.uint8)
-    sizes = np.ones(len(values), np.uint8)
-    if width <= 4:
-        rest = rest.astype(np.uint32)
-    for step in range(width - 1):
-        going = (rest > 0x7F).view(np.uint8)
-        # A byte's top bit is the value's next bit, which is only ever set if the varint goes on.
-        np.bitwise_or(rest.astype(np.uint8), going * 0x80, out=matrix[:, step])
-        sizes += going
-        rest = rest >> 7
-    matrix[:, -1] = rest
-    return matrix, sizes
+    numbers = values.view(np.uint64)
+    largest = int(numbers.max(initial=0))
+    if largest < 2**7:
+        return numbers.astype(np.uint8)[:, None], np.ones(len(values), np.uint8)
+    if largest < 2**56:
+        words, sizes = _spread(numbers.astype(np.uint32 if largest < 2**28 else np.uint64))
+        return words.view(np.uint8).reshape(len(values), -1), sizes
+    top = (numbers >> 56).astype(np.uint8)
+    words, sizes = _spread(numbers & np.uint64(2**56 - 1), top != 0)
+    matrix = np.empty(len(values), [("low", "<u8"), ("high", "<u2")])
+    matrix["low"] = words
+    # The ninth byte's top bit is the value's last bit, which is also what says that a tenth follows.
+    tenth = top >> 7
+    matrix["high"] = tenth.astype(np.uint16) << 8 | top
+    return matrix.view(np.uint8).reshape(len(values), -1), sizes + tenth
+
+
+def _spread(words: Array, goes_on: Array | None = None) -> tuple[Array, Array]:
+    """The reverse of `_squeeze`: open a gap after every seven bits, and set it where higher bits follow."""
+    sevens, odd_groups = _SQUEEZE[words.itemsize]
+    for size, gap in ((8, 4), (4, 2))[-(words.itemsize // 4) :]:
+        halves = words.view(f"<u{size}")
+        halves += (halves >> 4 * size - gap) * (2 ** (4 * size) - 2 ** (4 * size - gap))
+    words += words & odd_groups >> 1
+    higher = words >> 8
+    if goes_on is not None:
+        higher |= goes_on.astype(np.uint64) << 56
+    for shift in (8, 16, 32)[: words.itemsize // 4 + 1]:
+        higher |= higher >> shift
+    higher += sevens
+    higher &= ~sevens
+    words |= higher
+    return words, np.bitwise_count(higher) + 1
 
 
 def encode_runs(values: Array, offsets: Array) -> tuple[Array, Array, Array]:
@@ -131,11 +153,15 @@ def encode_runs(values: Array, offsets: Array) -> tuple[Array, Array, Array]:
     chunks, byte_offsets, filled = [np.empty(0, np.uint8)], np.zeros(len(offsets), np.int64), 0
     step = _CHUNK_BYTES // 4
     for first in range(0, len(values), step):
-        matrix, sizes = spread_varints(values[first : first + step])
-        used = matrix != 0  # only the first byte of a shortest varint can be zero
-        used[:, 0] = True
-        chunks.append(matrix.reshape(-1).compress(used.reshape(-1)))
+        matrix = spread_varints(values[first : first + step])[0]
         low, high = offsets.searchsorted([first, first + step], "right")
-        byte_offsets[low:high] = offsets_of(sizes).take(offsets[low:high] - first) + filled
-        filled += len(chunks[-1])
+        packed, ends = matrix.reshape(-1), offsets[low:high] - first
+        if matrix.shape[1] > 1:
+            used = packed != 0  # only the first byte of a shortest varint can be zero
+            used[:: matrix.shape[1]] = True
+            kept = used.nonzero()[0]
+            packed, ends = packed.take(kept, mode="wrap"), kept.searchsorted(ends * matrix.shape[1])
+        byte_offsets[low:high] = ends + filled
+        chunks.append(packed)
+        filled += len(packed)
     return np.concatenate(chunks), byte_offsets[:-1], byte_offsets[1:] - byte_offsets[:-1]

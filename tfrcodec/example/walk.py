@@ -162,7 +162,7 @@ def repeated_fields(data: Array, messages: Ranges) -> Repeated:
 
 
 def _step(data: Array, cursors: Array, out: Array, limits: Array | None = None) -> None:
-    """Put the end of the field at each cursor in `out`. A cursor may be past its message, but not past `data`."""
+    """Put the end of the field at each cursor in `out`. A cursor may have left its message."""
     lengths = data[1:].take(cursors)
     if limits is not None:  # what follows a message must not send its waiting cursor the slow way
         lengths *= cursors < limits

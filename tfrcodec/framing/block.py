@@ -97,7 +97,8 @@ def frame_payloads(payloads: Sequence[bytes], locate: Locator = numbered) -> Blo
     if len(payloads) > 32 and len(payloads[0]) < 1024:
         spans = spans_of(payloads)
         return frame([spans], spans.lengths, locate)
-    parts, bounds = [], [0]
+    parts: list[bytes] = []
+    bounds = [0]
     for index, payload in enumerate(payloads):
         if len(payload) > MAX_RECORD_BYTES:
             raise _too_long(len(payload), locate(index))

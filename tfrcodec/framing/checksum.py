@@ -90,9 +90,9 @@ def count_valid(data: Array, bounds: Array) -> int:
 
 def payload_checksums(data: Array, starts: Array, lengths: Array) -> Array:
     payloads: Iterable[Any]
-    if len(starts) and lengths.mean() < 512:
+    if len(starts) and lengths.mean() < 1024:
         payloads = split_spans(data, starts, lengths)
-    else:
+    else:  # one view at a time: a list of them would keep the garbage collector busy
         view = data.data
-        payloads = [view[start:end] for start, end in zip(starts.tolist(), (starts + lengths).tolist())]
+        payloads = (view[start:end] for start, end in zip(starts.tolist(), (starts + lengths).tolist()))
     return mask(np.fromiter(map(crc32c, payloads), np.uint32, len(starts)))

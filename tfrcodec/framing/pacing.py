@@ -13,7 +13,7 @@ _LARGEST_BATCH_BYTES = 2**24
 
 
 class Pacing:
-    """Sizes blocks by the records so far, and ends them where a batch ends, so that batches need no joining."""
+    """Sizes blocks by the records so far, and ends them where a batch ends, which saves joining."""
 
     def __init__(self, batch_size: int = 1) -> None:
         self.size = _FIRST_BYTES
@@ -21,7 +21,7 @@ class Pacing:
         self._records = 0
 
     def keep(self, bounds: Array, may_wait: bool) -> int:
-        """Return how many of the records at `bounds` to pass on now. If `may_wait`, the rest are read again."""
+        """Return how many of the records at `bounds` to pass on now. Only if `may_wait` is it not all."""
         count, batch = len(bounds) - 1, self._batch_size
         size = int(bounds[-1] - bounds[0])
         self.size = min(max(_RECORDS * size // count, _FEWEST_BYTES), _MOST_BYTES)
