@@ -25,6 +25,9 @@ COMMANDS = {
     "schema": "schema IN",
     "stats": "stats IN",
     "report": "report IN -o OUT/page.html",
+    "verify": "verify IN",
+    "repair": "repair IN OUT/repaired",
+    "convert": "convert IN OUT/copy.tfrecord --shard-size 100MB",
     "diff": "diff IN IN",
     "shuffle": "shuffle IN OUT/shuffled",
     "split": "split IN OUT/train OUT/test --fractions 85/15",
@@ -32,8 +35,8 @@ COMMANDS = {
 HEAD_NOTE = """`tfrcodec head`, as a whole process. The large file has 5 MB of records,
 and then a hole up to 10 GB."""
 MEMORY_NOTE = """Peak resident memory of a new process over what it holds with its imports, on about 40 MB
-of each workload and on ten times that. `diff` compares a file with itself. The speed is that of one run on
-the larger file, writing included."""
+of each workload and on ten times that. `diff` compares a file with itself, and `convert` reshards it.
+The speed is that of one run on the larger file, writing included."""
 SHUFFLE_NOTE = """An exact shuffle from one file to another. TensorFlow holds every record in its shuffle
 buffer; tfrcodec keeps to 64 MiB, and syncs its output to the disk."""
 

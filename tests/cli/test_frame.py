@@ -220,3 +220,18 @@ def test_storage_options_keep_digits_as_text():
     pairs = ["anon=true", "secret=0123=", 'client_kwargs={"region_name": "eu"}']
     options = command([f"--storage-option={pair}" for pair in pairs], standalone_mode=False)
     assert options == {"anon": True, "secret": "0123=", "client_kwargs": {"region_name": "eu"}}
+
+
+@posix
+def test_no_message_goes_into_an_output_that_is_standard_output(numbered):
+    done = subprocess.run([*TFRCODEC, "shuffle", numbered, "/dev/stdout"], capture_output=True, check=True)
+    assert len(done.stdout) == numbered.stat().st_size
+    assert b"Wrote 100 records" in done.stderr
+
+
+@posix
+def test_closed_standard_streams_are_no_error(numbered):
+    done = subprocess.run(
+        ["sh", "-c", '"$@" <&- >&-', "sh", *TFRCODEC, "count", numbered], capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -144,6 +144,7 @@ def test_fractions_are_of_the_intact_records_and_each_loss_is_told_once(run, num
         (["a", "b", "--fractions", "nan/1"], "from 0 up"),
         (["a", "b", "--fractions", "most/rest"], "85/15"),
         (["a", "b", "c", "--fractions", "50/50"], "2 fractions for 3 outputs"),
+        (["a@4", "b", "--fractions", "50/50"], "one file"),
         (["a", "./a", "--fractions", "50/50"], "two parts"),
     ],
 )

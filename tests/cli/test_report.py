@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import json
 import re
 import sys
 from collections import Counter
@@ -175,3 +176,22 @@ def test_the_schema_file_is_an_input_too(run, numbered):
         "is an input"
         in run("report", numbered, "--schema", "schema.json", "-o", "schema.json", "-f", status=2).err
     )
+
+
+def test_a_tfds_folder_gives_its_schema_and_class_names(run, write, tmp_path):
+    features = {
+        "label": {"classLabel": {"numClasses": "2"}},
+        "image": {"image": {"dtype": "uint8", "shape": {"dimensions": ["48", "64", "3"]}}},
+    }
+    info = {"name": "pets", "fileFormat": "tfrecord", "splits": [{"name": "train", "shardLengths": ["1"]}]}
+    (tmp_path / "features.json").write_text(json.dumps({"featuresDict": {"features": features}}))
+    (tmp_path / "dataset_info.json").write_text(json.dumps(info))
+    (tmp_path / "label.labels.txt").write_text("cat\ndog\n")
+    write(
+        [{"label": ("int64", [1]), "image": ("bytes", [image_file("PNG")])}],
+        "pets-train.tfrecord-00000-of-00001",
+    )
+    page = page_of(tmp_path)
+    assert text_of(page, "images").endswith(" dog")
+    assert "1 dog 100%" in text_of(page, "distributions")
+    assert "tfr.Image((48, 64, 3))" in run("schema", ".", "--split", "train").out

@@ -185,3 +185,14 @@ def test_figures_in_words_do_not_round_away_what_matters():
         "1.0 MB",
         "51 KB",
     ]
+
+
+def test_a_feature_of_the_schema_that_no_record_has_is_listed_as_missing(numbered):
+    found = tfr.stats(
+        numbered, {"n": tfr.Fixed("int64"), "m": tfr.Fixed("int64"), "s": tfr.Sequence(tfr.Fixed("int64"))}
+    )
+    assert [(feature.name, feature.missing) for feature in found.features] == [
+        ("m", 100),
+        ("n", 0),
+        ("s", 100),
+    ]

@@ -25,6 +25,7 @@ INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 # The library's errors give their fix in Python's terms.
 _IN_THE_SHELL = {
     'on_corrupt="skip"': "--skip-corrupt",
+    "with save_schema": "with `tfrcodec schema --json`",
     "with columns=": "with --columns",
     "with split= (--split)": "with --split",
     "Use read_records to get each payload as bytes": "`tfrcodec head` shows what the payloads hold",
@@ -34,6 +35,9 @@ _DEBUG_VARIABLE = "TFRCODEC_TRACEBACK"
 
 def run_guarded(run: Callable[[], None]) -> int:
     """Return the exit status of `run`, having reported any failure on standard error."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tfrcodec.cli.options import OTHER_INPUTS, STANDARD_STREAM, ByteSize, Callback, add_options
-from tfrcodec.cli.terminal import print_json, safe
+from tfrcodec.cli.terminal import note, print_json, safe
 from tfrcodec.wording import plural
 
 if TYPE_CHECKING:
@@ -61,7 +63,16 @@ def print_written(counts: Mapping[str, int], as_json: bool) -> None:
     if as_json:
         return print_json({"records": sum(counts.values()), "outputs": counts})
     for name, count in counts.items():
-        print(f"Wrote {plural(count, 'record')} to {safe(name)}")
+        announce(f"Wrote {plural(count, 'record')} to {name}", counts)
+
+
+def announce(message: str, outputs: Iterable[str]) -> None:
+    """Print what was done, but never into an output such as /dev/stdout."""
+    for name in outputs:
+        with suppress(OSError, ValueError):
+            if os.path.samestat(os.stat(name), os.fstat(sys.stdout.fileno())):
+                return note(safe(message))
+    print(safe(message))
 
 
 def check_output(

@@ -46,7 +46,7 @@ def split(
     source is read twice, so a pipe's records wait in `temp_dir`, or beside the first part.
     """
     shares = check_fractions(parts.values())
-    check_distinct(parts, storage_options)
+    check_paths(parts, storage_options)
     draw_lots(seed, 0, 0)  # refuses a seed that is no integer
     files = resolve(source, split, storage_options)
     with ExitStack() as stack:
@@ -94,11 +94,13 @@ def check_fractions(fractions: Iterable[float]) -> list[Fraction]:
     return [fraction / total for fraction in exact]
 
 
-def check_distinct(paths: Iterable[str | os.PathLike[str]], storage_options: StorageOptions | None) -> None:
+def check_paths(paths: Iterable[str | os.PathLike[str]], storage_options: StorageOptions | None) -> None:
     seen = set()
     for path in paths:
-        # Folded, since many disks take A and a for one name.
-        place = os.path.realpath(Target.of(os.fspath(path), storage_options).path).casefold()
+        target = Target.of(os.fspath(path), storage_options)
+        if target.total is not None:
+            raise ValueError(f"{display_name(path)}: a part is one file. `tfrcodec convert` can shard it.")
+        place = os.path.realpath(target.path).casefold()  # many disks take A and a for one name
         if place in seen:
             raise ValueError(f"{display_name(path)} is named for two parts. Give each its own file.")
         seen.add(place)

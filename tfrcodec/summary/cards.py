@@ -41,9 +41,11 @@ def schema_row(index: int, feature: FeatureStats, records: int) -> Html:
     )
 
 
-def card(index: int, feature: FeatureStats, records: int) -> Html:
+def card(index: int, feature: FeatureStats, records: int, classes: dict[str, list[str]]) -> Html:
     values = feature.values
-    body = _strings(values) if isinstance(values, Strings) else _numbers(values)
+    body = (
+        _strings(values) if isinstance(values, Strings) else _numbers(values, classes.get(feature.name, []))
+    )
     for label, counts in (("Steps in a record", feature.steps), ("Values in a list", feature.lengths)):
         if counts and counts.histogram:
             body.append(_histogram(counts, label, "small"))
@@ -71,9 +73,10 @@ def _badge(feature: FeatureStats) -> Html:
     return tag(f"span.badge.{family}", phrases.kind_of(feature))
 
 
-def _numbers(values: Distribution) -> list[Html]:
+def _numbers(values: Distribution, classes: list[str]) -> list[Html]:
     if not values.count:
         return []
+    names = dict(enumerate(classes))
     figures = {"min": values.min, "mean": values.mean, "max": values.max, "std": values.std}
     shown = {name: number(value) for name, value in figures.items() if value is not None}
     shown["distinct"] = _distinct(values)
@@ -81,7 +84,10 @@ def _numbers(values: Distribution) -> list[Html]:
         if count:
             shown[name] = percent(count, values.count)
     if values.distinct == len(values.commonest):
-        chart = _bars([(str(value), count) for value, count in sorted(values.commonest)], values)
+        chart = _bars(
+            [(f"{value} {names.get(value, '')}".strip(), count) for value, count in sorted(values.commonest)],
+            values,
+        )
     else:
         chart = _histogram(values, None)
         for value, count in values.commonest[:1]:

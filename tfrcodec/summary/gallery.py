@@ -8,6 +8,8 @@ import warnings
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from tfrcodec.errors import MissingExtraError
 from tfrcodec.example.columns import Row
 from tfrcodec.summary.markup import Html, table, tag
@@ -20,7 +22,9 @@ _MOST_GALLERIES, _MOST_COLUMNS = 4, 60
 _LABEL_NAME = re.compile(r"(?i)label|class|categor|species|target|caption|synset")
 
 
-def galleries(features: list[FeatureStats], rows: dict[int, Row]) -> list[Html]:
+def galleries(
+    features: list[FeatureStats], rows: dict[int, Row], classes: dict[str, list[str]]
+) -> list[Html]:
     """Return a grid of thumbnails for each of the first few features that hold images."""
     # A class's name comes first, then its number, then a caption.
     labels = sorted(
@@ -29,8 +33,9 @@ def galleries(features: list[FeatureStats], rows: dict[int, Row]) -> list[Html]:
     names = dict.fromkeys(
         feature.name for feature in features if feature.kind == "bytes" or (feature.lengths.max or 0) >= 16
     )
+    captions = {label.name: classes.get(label.name, []) for label in labels}
     try:
-        grids = (_gallery(name, rows, [label.name for label in labels]) for name in names)
+        grids = (_gallery(name, rows, captions) for name in names)
         return list(islice(filter(None, grids), _MOST_GALLERIES))
     except MissingExtraError as error:
         warnings.warn(f"the report has no thumbnails: {error}", stacklevel=1)
@@ -47,7 +52,7 @@ def _is_label(feature: FeatureStats) -> bool:
     return bool(_LABEL_NAME.search(feature.name)) and not is_binary
 
 
-def _gallery(name: str, rows: dict[int, Row], labels: list[str]) -> Html | None:
+def _gallery(name: str, rows: dict[int, Row], labels: dict[str, list[str]]) -> Html | None:
     found = {position: picture for position, row in rows.items() if (picture := thumbnail(name, row))}
     if not found:
         return None
@@ -62,17 +67,23 @@ def _gallery(name: str, rows: dict[int, Row], labels: list[str]) -> Html | None:
     return tag("div", tag("h3", tag("code", name)), tag("p.aside", about), tag("div.gallery", figures))
 
 
-def _figure(picture: Thumbnail, name: str, position: int, row: Row, labels: list[str]) -> Html:
+def _figure(picture: Thumbnail, name: str, position: int, row: Row, labels: dict[str, list[str]]) -> Html:
     about = f"{name} of record {position}"
     image = tag("img.tiny" if max(picture.size) <= TINY else "img", src=picture.url, alt=about)
     content = image if picture.url else tag("span.broken", "cannot be shown")
-    caption = [_caption(label, row[label]) for label in labels if row.get(label) is not None]
+    caption = [
+        _caption(label, row[label], classes)
+        for label, classes in labels.items()
+        if row.get(label) is not None
+    ]
     link = tag("a", content, href=f"#record-{position}", title=about)
     return tag("figure", link, tag("figcaption", caption or tag("span", f"record {position}")))
 
 
-def _caption(label: str, value: Any) -> Html:
+def _caption(label: str, value: Any, classes: list[str]) -> Html:
     """Words stand for themselves, and a number needs its name."""
+    if classes and all(number in range(len(classes)) for number in np.ravel(value).tolist()):
+        value = [classes[number] for number in np.ravel(value)]
     text = describe(value)
     is_words = text.startswith(('"', '["'))
     shown = text.strip('["]').replace('", "', ", ") if is_words else f"{label.rpartition('/')[2]} {text}"

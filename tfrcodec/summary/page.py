@@ -28,6 +28,7 @@ from tfrcodec.summary.markup import Html, table, tag
 from tfrcodec.summary.records import each_record
 from tfrcodec.summary.sampling import Sampler
 from tfrcodec.summary.statistics import Collector, Stats
+from tfrcodec.tfds import class_names
 from tfrcodec.wording import byte_size, plural
 
 SAMPLES = 24
@@ -90,7 +91,7 @@ def report(
             if isinstance(row, dict)
         }
         schema = inference.schema() if inference else schema and Decoder(schema, names).schema
-        sections = _sections(stats, rows, schema, losses)
+        sections = _sections(stats, rows, schema, class_names(files), losses)
         output.write(_document(title or _name_of(files), _tiles(stats, files), sections, stats).encode())
     return stats
 
@@ -115,12 +116,14 @@ def _tiles(stats: Stats, files: list[File]) -> list[Html]:
     return [tag("div", tag("dt", label), tag("dd", figure)) for label, figure in tiles.items()]
 
 
-def _sections(stats: Stats, rows: dict[int, Row], schema: Schema | None, losses: int) -> dict[str, list[Any]]:
+def _sections(
+    stats: Stats, rows: dict[int, Row], schema: Schema | None, classes: dict[str, list[str]], losses: int
+) -> dict[str, list[Any]]:
     """Return each section's content by its heading; a section with none is left out."""
     features = stats.features[:_MOST_FEATURES]
     sections: dict[str, list[Any]] = {
         "Worth knowing": _findings(stats, losses),
-        "Images": galleries(features, rows),
+        "Images": galleries(features, rows, classes),
     }
     if features:
         cut = len(stats.features) > len(features)
@@ -134,7 +137,10 @@ def _sections(stats: Stats, rows: dict[int, Row], schema: Schema | None, losses:
         ]
         sections["Distributions"] = [
             tag("label.switch", tag("input", type="checkbox", id="log"), "Logarithmic counts"),
-            tag("div.cards", (cards.card(i, feature, stats.records) for i, feature in enumerate(features))),
+            tag(
+                "div.cards",
+                (cards.card(i, feature, stats.records, classes) for i, feature in enumerate(features)),
+            ),
         ]
     if features and rows:
         drawn = (

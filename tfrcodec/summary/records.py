@@ -66,7 +66,7 @@ def describe_type(value: Any) -> str:
         return ""
     if isinstance(value, Ragged):
         return f"{plural(len(value), 'step')} of {_dtype(value.values)}" if len(value) else "0 steps"
-    shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+    shape = getattr(np.array(value, object) if isinstance(value, list) else value, "shape", ())
     return _dtype(value) + ("" if shape in ((), (1,)) else str(list(shape)))
 
 

@@ -113,11 +113,13 @@ class Collector:
         self._columns = columns
         self._wanted: Wanted = wanted_keys(columns)
         self._packed: dict[tuple[str, bool], Raw | Tensor] = {}
+        declared = []  # listed even if no record has them
         if schema is not None:
             decoder = Decoder(schema, columns)
             self._wanted, self._columns = decoder.wanted, None
             for name, spec in decoder.schema.items():
                 step = spec.spec if isinstance(spec, Sequence) else spec
+                declared.append(_Key(stored_key(name, spec), step is not spec, None))
                 if isinstance(step, Raw | Tensor) and step.dtype not in (
                     *TEXT_DTYPES,
                     "complex64",
@@ -129,7 +131,7 @@ class Collector:
         self._steps: defaultdict[str, Numbers] = defaultdict(Numbers)
         self._record_bytes = Numbers()
         self._records = self._waiting_bytes = 0
-        self._waiting: defaultdict[_Key, list[Lists]] = defaultdict(list)
+        self._waiting: defaultdict[_Key, list[Lists]] = defaultdict(list, {key: [] for key in declared})
         self._waiting_steps: defaultdict[str, list[Array]] = defaultdict(list)
 
     def parse(self, blocks: Iterable[Block], workers: int | None) -> Iterator[tuple[Stored, Array]]:

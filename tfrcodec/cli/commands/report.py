@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tfrcodec.cli import common
+from tfrcodec.cli.outputs import announce
 from tfrcodec.storage import display_name
 from tfrcodec.summary.page import SAMPLES, report
 
@@ -43,4 +44,4 @@ def command(
     common.check_output(output, force, files, reading.storage_options)
     with common.progress(files) as files:
         found = report(files, output, storage_options=reading.storage_options, **options, **reading.keywords)
-    print(f"Described {common.plural(found.records, 'record')} in {common.safe(display_name(output))}")
+    announce(f"Described {common.plural(found.records, 'record')} in {display_name(output)}", [output])

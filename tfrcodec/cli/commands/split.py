@@ -8,7 +8,7 @@ import click
 
 from tfrcodec.cli import common
 from tfrcodec.cli.outputs import compression_options
-from tfrcodec.reorder.splitting import check_distinct, check_fractions, split
+from tfrcodec.reorder.splitting import check_fractions, check_paths, split
 from tfrcodec.storage import display_name
 
 
@@ -54,7 +54,7 @@ def command(
         )
     try:
         check_fractions(shares)
-        check_distinct(destinations, reading.storage_options)
+        check_paths(destinations, reading.storage_options)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     files = reading.files(source)
