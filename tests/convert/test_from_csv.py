@@ -248,6 +248,26 @@ def test_names_can_replace_a_header_and_a_header_can_hold_numbers(run, path, sto
     assert stored(path) == [{"land": strings(b"DE"), "2020": ints(2)}]
 
 
+def test_a_row_of_totals_is_not_taken_for_a_record(run, path, stored):
+    content = CLEAN + "Total,,1235.75,\n,,,\n"
+    with pytest.raises(tfr.TFRecordError, match=r"line 5 looks like a row of totals.*keep_total"):
+        run(content)
+    assert run(content, keep_total=True).records == 4
+    run(content, keep_total=False)
+    assert stored(path) == RECORDS
+
+
+@pytest.mark.parametrize("cell", ["$1.5", "1.5 €", "(1.5)", "1.5-", "15%", "１５", "#DIV/0!"])
+def test_a_formatted_number_is_kept_as_typed_and_reported(run, path, stored, cell):
+    [note] = run(f"n,a\n1,{cell}\n").notes
+    assert repr(cell) in note and stored(path)[0]["a"] == strings(cell.encode())
+
+
+def test_a_declared_number_may_have_a_currency_or_an_accountants_minus(column):
+    cells = ['"$1,000.50"', "2 €", "($3.5)", "4-"]
+    assert column(cells, {"a": tfr.Fixed("float32")}) == [floats(x) for x in (1000.5, 2, -3.5, -4)]
+
+
 def test_a_column_with_no_name_is_kept(run, path, stored):
     run(",a\n0,5\n")
     assert stored(path) == [{"column1": ints(0), "a": ints(5)}]

@@ -26,12 +26,16 @@ def read_numbers(cells: pa.Array, mark: str, declared: bool) -> pa.Array | None:
     plain = None if mark == "," else _plain_numbers(cells, declared)
     if plain is not None:
         return plain
+    if declared:
+        cells = _undressed(cells)
     # One cell settles it for most columns of text, and costs far less than tidying them all.
     first = (cells[0].as_py() or "").strip().lower() if len(cells) else ""
     if first not in MISSING_MARKS and not re.match(r"[+\-−]?(?:[.,]?\d|inf|nan)", first):
         return None
     if mark == ",":
         if (bytes_of(cells).data == _POINT).any():
+            if len(cells) > 64 and read_numbers(cells[:64], mark, declared) is None:
+                return None
             cells = _ungrouped(_tidied(cells), ",", ".")
             if (bytes_of(cells).data == _POINT).any():
                 return None
@@ -39,6 +43,12 @@ def read_numbers(cells: pa.Array, mark: str, declared: bool) -> pa.Array | None:
         plain = _plain_numbers(cells, declared)
         return plain if plain is not None else _plain_numbers(_ungrouped(_tidied(cells), ".", ""), declared)
     return _plain_numbers(_ungrouped(_tidied(cells), ".", ","), declared)
+
+
+def _undressed(cells: pa.Array) -> pa.Array:
+    """Take off a currency sign, and put an accountant's minus, (5) or 5-, in front."""
+    cells = pc.replace_substring_regex(cells, r"[\s\pZ]*\p{Sc}[\s\pZ]*", "", max_replacements=1)
+    return pc.replace_substring_regex(cells, r"^\s*(?:\(([\d.,]+)\)|([\d.,]+)-)\s*$", r"-\1\2")
 
 
 def _with_points(cells: pa.Array) -> pa.Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
@@ -21,7 +21,7 @@ from tfrcodec.convert.csv_types import TEXT, Choice, Evidence, choose, examine
 from tfrcodec.convert.inputs import input_files, rereadable
 from tfrcodec.convert.jobs import Converted, WriteOptions, check_names, encode, errors_in
 from tfrcodec.convert.text import count_lines, open_lines
-from tfrcodec.convert.widening import TextFormat, write_text
+from tfrcodec.convert.widening import Examined, TextFormat, write_text
 from tfrcodec.errors import SchemaError, TFRecordError
 from tfrcodec.example.decoder import column_names
 from tfrcodec.example.specs import TEXT_DTYPES, Schema, check_schema
@@ -42,6 +42,7 @@ def from_csv(
     delimiter: str | None = None,
     decimal: str | None = None,
     skip_rows: int | None = None,
+    keep_total: bool | None = None,
     encoding: str = "utf-8",
     **options: Unpack[WriteOptions],
 ) -> Converted:
@@ -49,7 +50,8 @@ def from_csv(
 
     An empty cell is missing, or takes its column's value in `defaults`. `names` are for a file with
     no header; with `header=True` they replace it. The delimiter, the decimal mark and title lines are
-    found out unless given, and a file that leaves them in doubt is refused.
+    found out unless given, and a file that leaves them in doubt is refused. So is a last row of totals,
+    until `keep_total` says whether it is a record.
     """
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
@@ -58,7 +60,7 @@ def from_csv(
     if skip_rows is not None and skip_rows < 0:
         raise ValueError(f"skip_rows must not be negative: {skip_rows}")
     check_schema(schema := schema or {})
-    dialect = Dialect(column_names(names), header, delimiter, skip_rows)
+    dialect = Dialect(column_names(names), header, delimiter, skip_rows, keep_total)
     with rereadable(input_files(source, "csv", options.get("storage_options"))) as files:
         table = _Csv(files, encoding, dialect, decimal, schema, column_names(columns), defaults or {})
         records, evidence = write_text(table, path, options)
@@ -88,12 +90,12 @@ class _Csv(TextFormat[Evidence]):
     columns: list[str] | None
     defaults: Mapping[str, Any]
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Generator[Chunk, None, None]:
         for file in self.files:
             with open_lines(file, self.encoding) as lines:
                 yield from chunks_of(lines, self.dialect)
 
-    def examine(self, chunk: Chunk, known: dict[str, Evidence]) -> tuple[dict[str, Evidence], int, _Parsed]:
+    def examine(self, chunk: Chunk, known: dict[str, Evidence]) -> Examined[Evidence]:
         layout, evidence, values = chunk.layout, {}, {}
         table = _without_blank_rows(_parse(chunk))
         for number, (name, cells) in enumerate(zip(layout.names, table), 1):
@@ -109,7 +111,7 @@ class _Csv(TextFormat[Evidence]):
             ]
             evidence[name], values[name] = examine(cells, layout, readings, name in self.schema)
             values[name][TEXT] = cells
-        return evidence, len(table[0]), _Parsed(layout, len(table[0]), values)
+        return Examined(evidence, len(table[0]), _Parsed(layout, len(table[0]), values))
 
     def _dtype(self, name: str) -> str | None:
         spec: Any = self.schema.get(name)

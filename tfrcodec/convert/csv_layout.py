@@ -18,7 +18,9 @@ from tfrcodec.convert.text import CHUNK_SIZE, MAX_ROW_SIZE, Lines, count_lines
 from tfrcodec.errors import TFRecordError
 
 _DELIMITERS = "\t;|,"  # where two fit, commas are the likeliest to be content
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 100
+_LONG_RUN = re.compile(r'([^\t;|,"\r\n]{999})[^\t;|,"\r\n]+')
+_TOTAL = r"(?:Grand |GRAND )?(?:(?i:totals?)|Sum|SUM|Summe|Gesamt):?"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Dialect:
     header: bool | None = None
     delimiter: str | None = None
     skip_rows: int | None = None
+    keep_total: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,7 @@ class _Row(NamedTuple):
     cells: list[str]
     start: int  # in lines
     end: int
-
-    @property
-    def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
+    filled: list[str]  # the cells that are not blank, stripped
 
 
 def chunks_of(lines: Lines, dialect: Dialect) -> Iterator[Chunk]:
@@ -64,10 +64,29 @@ def chunks_of(lines: Lines, dialect: Dialect) -> Iterator[Chunk]:
     line, text = lines.line, lines.read(CHUNK_SIZE)
     layout, above = _find_layout(text, lines.name, dialect)
     line, text = line + count_lines(text[:above]), text[above:] or lines.read(CHUNK_SIZE)
-    yield (chunk := _closed(Chunk(layout, text, line), lines))
-    while chunk.text:
-        line = lines.line
-        yield (chunk := _closed(Chunk(layout, lines.read(CHUNK_SIZE), line), lines))
+    chunk = _closed(Chunk(layout, text, line), lines)
+    while (following := Chunk(layout, line=lines.line, text=lines.read(CHUNK_SIZE))).text:
+        if not following.text.isspace():
+            yield chunk
+            chunk = _closed(following, lines)
+    yield chunk if dialect.keep_total or layout.is_export else _without_total(chunk, dialect)
+
+
+def _without_total(last: Chunk, dialect: Dialect) -> Chunk:
+    """A last row of "Total" and numbers is no record, unless the user says so."""
+    text = last.text.rstrip(f"\r\n {last.layout.delimiter}")
+    start = max(text.rfind("\n"), text.rfind("\r")) + 1
+    rows = _sample_rows([text[start:]], last.layout.delimiter)
+    label, *sums = rows[0].filled if rows else [""]
+    if not (re.fullmatch(_TOTAL, label) and sums and all(map(_is_number, sums))):
+        return last
+    if dialect.keep_total is None:
+        raise TFRecordError(
+            f"line {last.line + count_lines(text[:start]):,} looks like a row of totals: "
+            f"{text[start:][:80]!r}. Say keep_total=False to leave it out, or keep_total=True to keep it.",
+            last.layout.path,
+        )
+    return last._replace(text=text[:start])
 
 
 @cache
@@ -104,12 +123,12 @@ def _sample_rows(lines: list[str], delimiter: str) -> list[_Row]:
     """Return the first rows that are not blank."""
     # The csv module limits a cell's size, and the layout shows in far less.
     reader = csv.reader(
-        (re.sub(r'([^\t;|,"\r\n]{999})[^\t;|,"\r\n]+', r"\1", line) for line in lines), delimiter=delimiter
+        (line if len(line) < 2**16 else _LONG_RUN.sub(r"\1", line) for line in lines), delimiter=delimiter
     )
     rows, start = [], 0
     try:
         for cells in reader:
-            if (row := _Row(cells, start, reader.line_num)).filled:
+            if (row := _Row(cells, start, reader.line_num, [*filter(None, map(str.strip, cells))])).filled:
                 rows.append(row)
             if len(rows) == _SAMPLE_ROWS:
                 break

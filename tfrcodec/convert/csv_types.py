@@ -15,6 +15,9 @@ from tfrcodec.errors import SchemaError
 
 TEXT = "text"
 
+# A number with a currency, a per cent sign, brackets or other digits, or a spreadsheet's error.
+_DRESSED = r"^[\s\pZ(+\-\p{Sc}]*(?:[1-9]|0[.,]|[^\PN0-9])[\pN.,．]*[\s\pZ)%\-\p{Sc}]*$|^#[A-Z/0]+[!?]$"
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -89,7 +92,7 @@ def _first(cells: pa.Array, pattern: str) -> str | None:
 
 
 def _misfit(cells: pa.Array, readings: list[str], declared: bool) -> str | None:
-    """Return the cell at which the last reading fails, unless the column starts as text."""
+    """Return the cell at which the last reading fails, unless the column starts with plain words."""
     fitting, failing = 0, len(cells)
     while failing - fitting > 1:
         middle = min(2 * fitting + 1, (fitting + failing) // 2)
@@ -97,7 +100,10 @@ def _misfit(cells: pa.Array, readings: list[str], declared: bool) -> str | None:
             fitting = middle
         else:
             failing = middle
-    return cells[fitting].as_py() if declared or _first(cells[:fitting], r"\d") else None
+    is_remarkable = (
+        declared or _first(cells[:fitting], r"\d") or _first(cells[fitting : fitting + 1], _DRESSED)
+    )
+    return cells[fitting].as_py() if is_remarkable else None
 
 
 def choose(name: str, evidence: Evidence, file_mark: str | None, declared: str | None) -> Choice:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
@@ -12,7 +12,7 @@ from tfrcodec.convert.inputs import input_files, rereadable
 from tfrcodec.convert.jobs import Converted, WriteOptions, check_names, encode, errors_in
 from tfrcodec.convert.json_columns import Evidence, Flattener
 from tfrcodec.convert.text import open_lines
-from tfrcodec.convert.widening import TextFormat, write_text
+from tfrcodec.convert.widening import Examined, TextFormat, merged, write_text
 from tfrcodec.errors import TFRecordError
 from tfrcodec.example.columns import Columns, Row
 from tfrcodec.example.decoder import column_names
@@ -66,26 +66,23 @@ class _JsonLines(TextFormat[Evidence]):
     schema: Schema
     columns: list[str] | None
 
-    def chunks(self) -> Iterator[_Chunk]:
+    def chunks(self) -> Generator[_Chunk, None, None]:
         for file in self.files:
             with open_lines(file, self.encoding) as lines:
                 while (line := lines.line) and (text := lines.read(_CHUNK_SIZE)):
                     yield _Chunk(file.name, text, line)
 
-    def examine(
-        self, chunk: _Chunk, known: dict[str, Evidence]
-    ) -> tuple[dict[str, Evidence], int, list[_Group]]:
+    def examine(self, chunk: _Chunk, known: dict[str, Evidence]) -> Examined[Evidence]:
         evidence: dict[str, Evidence] = {}
         groups, first = [], 0
         rows, lines = _parse(chunk)
         for part in _dense_parts(rows):
             flat = Flattener(self.schema, self.columns, known, chunk.path, lines[first : first + len(part)])
             flat.add_rows(part)
-            for name, found in flat.evidence.items():
-                evidence[name] = evidence[name].merged(found) if name in evidence else found
+            evidence.update(merged(evidence, flat.evidence))
             groups.append(_Group(chunk.path, first, part, flat.columns))
             first += len(part)
-        return evidence, len(rows), groups
+        return Examined(evidence, len(rows), groups)
 
     def plan(self, evidence: dict[str, Evidence]) -> dict[str, Any]:
         known = {name.rsplit("/", up)[0] for name in evidence for up in range(name.count("/") + 1)}

@@ -41,7 +41,7 @@ def from_npz(
     def blocks(file: File) -> Iterator[Block]:
         with errors_in(file.name, -encoder.count):
             for batch in _batches(file, column_names(columns), schema):
-                yield from encoder.encode_columns(batch, options.get("workers"))
+                yield from encoder.encode_columns(batch)
 
     with rereadable(input_files(source, "npz", options.get("storage_options"))) as files:
         return Converted(write_blocks(path, chain.from_iterable(map(blocks, files)), **options))

@@ -55,7 +55,7 @@ def from_parquet(
                 return encode({name: found[name] for name in found if name in specs}, specs)
 
         batches = chain.from_iterable(_batches(file, columns) for file in files)
-        blocks = chain.from_iterable(map_ahead(convert, batches, options.get("workers")))
+        blocks = chain.from_iterable(map_ahead(convert, batches, options.get("workers"), at_once=True))
         return Converted(write_blocks(path, blocks, count=rows, **options))
 
 

@@ -13,7 +13,7 @@ from tfrcodec.convert.inputs import open_inflated
 from tfrcodec.errors import TFRecordError
 from tfrcodec.storage import Destination, File, StorageOptions, atomic_file, display_name
 
-CHUNK_SIZE = 2**22
+CHUNK_SIZE = 2**21
 MAX_ROW_SIZE = 2**28  # characters in one line, or in one quoted cell
 
 

@@ -7,9 +7,10 @@ later chunk contradicts it, that output is dropped, all the text is examined, an
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any, Generic, Protocol, Self, TypeVar
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import chain, islice
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from tfrcodec.convert.jobs import WriteOptions
 from tfrcodec.errors import SchemaError
@@ -27,14 +28,19 @@ class _Mergeable(Protocol):
 Evidence = TypeVar("Evidence", bound=_Mergeable)
 
 
+class Examined(NamedTuple, Generic[Evidence]):
+    evidence: dict[str, Evidence]  # by column
+    rows: int
+    parsed: Any
+
+
 class TextFormat(Generic[Evidence]):
     """A source of text in chunks. `Evidence` is what some values say about their column's type."""
 
-    def chunks(self) -> Iterator[Any]:
+    def chunks(self) -> Generator[Any, None, None]:
         raise NotImplementedError
 
-    def examine(self, chunk: Any, known: dict[str, Evidence]) -> tuple[dict[str, Evidence], int, Any]:
-        """Return a chunk's evidence by column, its number of rows, and its parsed values."""
+    def examine(self, chunk: Any, known: dict[str, Evidence]) -> Examined[Evidence]:
         raise NotImplementedError
 
     def plan(self, evidence: dict[str, Evidence]) -> Any:
@@ -49,58 +55,56 @@ def write_text(
     text: TextFormat[Evidence], path: Destination, options: WriteOptions
 ) -> tuple[int, dict[str, Evidence]]:
     """Return the number of records written, and the evidence for their types."""
-    # A pipe cannot start again, and shards need the number of rows.
-    if _can_start_again(path) and not options.get("shards"):
-        evidence, _ = _examine(text, islice(text.chunks(), 1), 1)
-        try:
-            return write_blocks(path, _blocks(text, evidence, options), **options), evidence
-        except SchemaError:
-            pass  # if other types do not cure it, it comes again
-    evidence, rows = _examine(text, text.chunks(), options.get("workers"))
-    return write_blocks(path, _blocks(text, evidence, options), count=rows, **options), evidence
+    workers = options.get("workers")
+    if _can_start_again(path) and not options.get("shards"):  # shards need the number of rows
+        # If other types do not cure an error, it comes again.
+        with suppress(SchemaError), closing(text.chunks()) as chunks:
+            first = [text.examine(chunk, {}) for chunk in islice(chunks, 1)]
+            evidence = first[0].evidence if first else {}
+            blocks = _blocks(text, evidence, chain((first.pop() for _ in range(len(first))), chunks), workers)
+            return write_blocks(path, blocks, **options), evidence
+    evidence, rows = _examine_all(text, workers)
+    return write_blocks(
+        path, _blocks(text, evidence, text.chunks(), workers), count=rows, **options
+    ), evidence
 
 
 def _can_start_again(path: Destination) -> bool:
+    """What went into a pipe cannot be taken back."""
     name = as_text(path)
-    return (
-        name is not None
-        and not name.startswith(DESCRIPTORS)
-        and (os.path.isfile(name) or not os.path.exists(name))
-    )
+    if name is None or name.startswith(DESCRIPTORS):
+        return False
+    return os.path.isfile(name) or not os.path.exists(name)
 
 
-def _merged(known: dict[str, Evidence], later: dict[str, Evidence]) -> dict[str, Evidence]:
-    return known | {name: known[name].merged(new) if name in known else new for name, new in later.items()}
+def merged(known: dict[str, Evidence], later: dict[str, Evidence]) -> dict[str, Evidence]:
+    return {name: known[name].merged(new) if name in known else new for name, new in later.items()}
 
 
-def _examine(
-    text: TextFormat[Evidence], chunks: Iterator[Any], workers: int | None
-) -> tuple[dict[str, Evidence], int]:
+def _examine_all(text: TextFormat[Evidence], workers: int | None) -> tuple[dict[str, Evidence], int]:
     evidence: dict[str, Evidence] = {}
     rows = 0
-
-    def examine(chunk: Any) -> tuple[dict[str, Evidence], int]:
-        return text.examine(chunk, evidence)[:2]  # what is known by now only saves work
-
-    for found, size in map_ahead(examine, chunks, workers):
-        evidence, rows = _merged(evidence, found), rows + size
+    # A chunk sees more or less of the evidence, as threads run. That only saves work.
+    for found in map_ahead(lambda chunk: text.examine(chunk, evidence), text.chunks(), workers):
+        evidence.update(merged(evidence, found.evidence))
+        rows += found.rows
     return evidence, rows
 
 
 def _blocks(
-    text: TextFormat[Evidence], evidence: dict[str, Evidence], options: WriteOptions
+    text: TextFormat[Evidence], evidence: dict[str, Evidence], chunks: Iterable[Any], workers: int | None
 ) -> Iterator[Block]:
     plan = text.plan(evidence)
 
     def convert(chunk: Any) -> list[Block]:
-        found, _, parsed = text.examine(chunk, evidence)
-        if text.plan(_merged(evidence, found)) != plan:
+        found = chunk if isinstance(chunk, Examined) else text.examine(chunk, evidence)
+        if text.plan(evidence | merged(evidence, found.evidence)) != plan:
             raise SchemaError("the file changed while it was being read.")
-        return text.encode(parsed, plan)
+        return text.encode(found.parsed, plan)
 
     written = 0
     try:
-        for blocks in map_ahead(convert, text.chunks(), options.get("workers")):
+        for blocks in map_ahead(convert, chunks, workers, at_once=True):
             written += sum(map(len, blocks))
             yield from blocks
     except SchemaError as error:

@@ -97,6 +97,9 @@ def _delimiter(_context: click.Context, _option: click.Parameter, text: str | No
 @click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="CSV: such as ';' or tab.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark.")
 @click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="CSV: the lines above the header.")
+@click.option(
+    "--keep-total/--no-keep-total", default=None, help="CSV: whether a last row of totals is a record."
+)
 @click.option("--encoding", metavar="NAME", help="CSV and JSON Lines: such as cp1252, if not UTF-8.")
 @click.option(
     "--keep-order/--no-keep-order", default=None, help="To JSON Lines: mark records whose keys are unsorted."
@@ -237,10 +240,14 @@ def _output(target: str, target_format: str, force: bool, inputs: list[Any], rea
 
 def _in_shell_terms(error: TFRecordError, is_export: bool) -> str:
     """Spell the keywords that a message offers as this command's options."""
-    keywords = "columns|names|header|delimiter|decimal|skip_rows|encoding|classes|skip_broken|labels"
+    keywords = (
+        "columns|names|header|delimiter|decimal|skip_rows|keep_total|encoding|classes|skip_broken|labels"
+    )
     cause = re.sub(
-        rf'\b({keywords})=(?:True|(\d+)|"([^"]+)")?',
-        lambda match: " ".join(filter(None, ["--" + match[1].replace("_", "-"), match[2] or match[3]])),
+        rf'\b({keywords})=(?:True|(False)|(\d+)|"([^"]+)")?',
+        lambda match: " ".join(
+            filter(None, ["--" + "no-" * bool(match[2]) + match[1].replace("_", "-"), match[3] or match[4]])
+        ),
         error.cause,
     )
     if (
