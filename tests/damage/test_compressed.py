@@ -117,3 +117,20 @@ def test_a_compressed_pipe_gives_the_records_before_its_fault():
     source = io.BytesIO(wire.framed(PAYLOADS, "gzip")[:-8] + bytes(8))
     assert list(tfr.read_records(source, on_corrupt=losses.append)) == PAYLOADS
     assert [loss.kind for loss in losses] == ["compression"]
+
+
+@pytest.mark.parametrize("added", [1, 60])
+def test_a_member_that_was_added_behind_a_cut_one_is_saved(path, added):
+    first, second = wire.framed(PAYLOADS[:60], "gzip"), wire.framed(PAYLOADS[60 : 60 + added], "gzip")
+    for size in [*range(3, len(first), 41), *range(len(first) - 9, len(first))]:
+        saved, report = harm.repaired(path, first[:size] + second, keep_ambiguous=True)
+        before = intact_in(inflated_by_zlib(first[:size] + second), PAYLOADS[:60])
+        assert saved == before + PAYLOADS[60 : 60 + added] and not report.ok, size
+
+
+def test_a_large_member_behind_a_large_cut_one_is_saved(path):
+    rng = Random(0)
+    payloads = [b"%d" % rng.getrandbits(200) for _ in range(60_000)]
+    first, second = wire.framed(payloads[:30_000], "gzip"), wire.framed(payloads[30_000:], "gzip")
+    saved = harm.repaired(path, first[:700_000] + second)[0]
+    assert len(saved) > 45_000 and saved == payloads[: len(saved) - 30_000] + payloads[30_000:]

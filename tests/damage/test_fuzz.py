@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from fuzz import cases, checks
+from tests.core import wire
 
 
 def test_the_seeds_hold():
@@ -26,9 +27,17 @@ def test_mutations_hold(number):
 
 
 def test_a_wrong_value_would_be_noticed(monkeypatch):
-    from tests.core import wire
-
     monkeypatch.setattr(checks, "read_examples", lambda _: [checks.decode_example(other)])
     payload, other = (wire.example({"a": wire.ints(number)}) for number in (1, 2))
     with pytest.raises(AssertionError, match="row at 0"):
         checks.check_rows([payload], None)
+
+
+FINDINGS = {"a map entry with an unknown field in place of its key": "0a080a06220012021200"}
+
+
+@pytest.mark.parametrize("finding", FINDINGS)
+def test_a_finding_stays_fixed(finding):
+    for target in range(8):
+        for plan in range(8):
+            checks.check(cases.pack(cases.Case(target, plan, [bytes.fromhex(FINDINGS[finding])])))

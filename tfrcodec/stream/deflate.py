@@ -19,8 +19,10 @@ import numpy as np
 from tfrcodec.framing.checksum import FOOTER, HEADER, header_is_valid
 from tfrcodec.spans import Array, windows
 
-_GZIP_MAGIC = b"\x1f\x8b\x08"
+GZIP_MAGIC = b"\x1f\x8b\x08"
 _CHUNK = 2**16
+OVERRUN = 2**18  # how far past a cut inflating may go before it meets a fault
+_MOST_OVERRUN_TRIALS = 16
 _STEP = 2**13  # deflate packs at most 1,032 bytes into one, which bounds what one step gives
 _TRIAL = 2**9  # more than the longest block header
 _UNKNOWN_PAST = bytes(2**15)
@@ -46,23 +48,53 @@ def inflate_what_remains(head: bytes, read: Callable[[int], bytes], start: int |
     is_zlib = start == 2 or (start is None and head[0] == 0x78)
     trailer = _ZLIB_TRAILER if is_zlib else _GZIP_TRAILER
     unread_trailer, is_first = 0 if start is None else trailer, True
-    data, at, more = head, start or 0, b"?"
+    data, more = head, b"?"
+    at = began = start or 0
     while more:
-        data = data[at:] + (more := read(_CHUNK))
-        at, limit, places = 0, len(data) - (_TRIAL if more else 0), None
+        dropped = max(0, min(at, len(data)) - OVERRUN)
+        data, at, began = data[dropped:] + (more := read(_CHUNK)), at - dropped, max(0, began - dropped)
+        limit, places = len(data) - (_TRIAL if more else 0), None
         while at < limit:
             if inflater is None:
-                places = _possible_starts(data) if places is None else places
+                places = _possible_starts(data, at) if places is None else places
                 inflater, at, is_member = _restart(data, places, at, limit)
-                unread_trailer, is_first = 0 if is_member else trailer, False
+                unread_trailer, is_first, began = 0 if is_member else trailer, False, at
                 continue
             inflater, used = yield from _feed(inflater, data[at : min(at + _STEP, limit)])
             at += used
-            if inflater and inflater.eof:
-                inflater, at = None, at + unread_trailer
-                if not is_first and data[at:] and not data.startswith((_GZIP_MAGIC, b"\x78"), at):
-                    # It may have been a compressed payload. Its record's checksum lets that be seen.
-                    yield data[at : at + FOOTER.size]
+            has_ended = inflater is not None and inflater.eof
+            if inflater and not has_ended and at < len(data):
+                continue
+            at += unread_trailer * has_ended
+            if member := _overrun_member(data, began + 1, at):
+                at, places = member, None
+            elif has_ended and not is_first and not _is_between_members(data, at):
+                # It may have been a compressed payload. Its record's checksum lets that be seen.
+                yield data[at : at + FOOTER.size]
+            inflater = None
+
+
+def _is_between_members(data: bytes, at: int) -> bool:
+    return at >= len(data) or data.startswith((GZIP_MAGIC, b"\x78\x9c"), at)
+
+
+def _overrun_member(data: bytes, start: int, stop: int) -> int | None:
+    """Return the start of a member whose bytes were taken for more of a cut one, up to the fault at `stop`.
+
+    One that fails before `stop`, or ends amid other bytes, is a compressed payload in a stored block.
+    """
+    for _ in range(_MOST_OVERRUN_TRIALS):
+        if (start := data.find(GZIP_MAGIC, start, stop + len(GZIP_MAGIC) - 1)) < 0:
+            break
+        with suppress(zlib.error):
+            inflater, at = zlib.decompressobj(31), start
+            while at < min(stop + _TRIAL, len(data)) and not inflater.eof:
+                inflater.decompress(piece := data[at : at + _TRIAL])
+                at += len(piece) - len(inflater.unused_data)
+            if not inflater.eof or _is_between_members(data, at):
+                return start
+        start += 1
+    return None
 
 
 def _feed(inflater: Any, data: bytes) -> Generator[bytes, None, tuple[Any, int]]:
@@ -83,7 +115,7 @@ def _restart(data: bytes, places: list[int], at: int, limit: int) -> tuple[Any, 
     """Return an inflater for the first true start from `at` on, its position, and whether it is a member."""
     for index in range(bisect_left(places, 8 * at), bisect_left(places, 8 * limit)):
         start, bit = divmod(places[index], 8)
-        if not bit and data.startswith(_GZIP_MAGIC, start):
+        if not bit and data.startswith(GZIP_MAGIC, start):
             return zlib.decompressobj(31), start, True
         # Fillers stand in for the bits before the block, which keeps later blocks on their byte bounds.
         fillers = next(count for count in range(8) if count * _FILLER_BITS % 8 == bit)
@@ -99,11 +131,12 @@ def _restart(data: bytes, places: list[int], at: int, limit: int) -> tuple[Any, 
     return None, limit, False
 
 
-def _possible_starts(data: bytes) -> list[int]:
-    """Return, in order, the bit positions at which a member or a block may start."""
+def _possible_starts(data: bytes, start: int) -> list[int]:
+    """Return, in order, the bit positions at which a member or a block may start, from byte `start` on."""
+    data = data[start:]
     words = windows(np.frombuffer(data + bytes(16), np.uint8), "<u8")
     here = words[: len(data)].copy()
-    is_member = here & 0xE0FFFFFF == int.from_bytes(_GZIP_MAGIC, "little")
+    is_member = here & 0xE0FFFFFF == int.from_bytes(GZIP_MAGIC, "little")
     is_stored = (here & 0xFE == 0) & ((here >> 8 ^ here >> 24) & 0xFFFF == 0xFFFF)
     places = [8 * (is_member | is_stored).nonzero()[0]]
     for bit in range(8):
@@ -111,7 +144,7 @@ def _possible_starts(data: bytes) -> list[int]:
         starts = ((header & 6 == 4) & (header >> 3 & 31 < 30) & (header >> 8 & 31 < 30)).nonzero()[0]
         lengths = words[starts + (bit + 17) // 8] >> (bit + 17) % 8
         places.append(8 * starts[_is_complete_code(lengths, (header[starts] >> 13 & 15) + 4)] + bit)
-    return np.sort(np.concatenate(places)).tolist()
+    return (np.sort(np.concatenate(places)) + 8 * start).tolist()
 
 
 def _is_complete_code(lengths: Array, counts: Array) -> Array:

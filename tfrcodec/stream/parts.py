@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 
 from tfrcodec.framing.gaps import Run
 from tfrcodec.framing.pacing import Pacing
@@ -40,7 +41,7 @@ def count_if_sound(file: File, workers: int | None = None) -> int | None:
     parts = min(file.size // _FEWEST_BYTES, threads * -(-file.size // (threads * _MOST_BYTES)))
     edges = [file.size * part // parts for part in range(parts + 1)]
     records = reached = 0
-    with closing(map_ahead(partial(_check, file), zip(edges, edges[1:]), threads, at_once=True)) as results:
+    with closing(map_ahead(partial(_check, file), pairwise(edges), threads, at_once=True)) as results:
         for result in results:
             if result is None or result[0] != reached:
                 return None

@@ -13,7 +13,7 @@ from tfrcodec.framing.checksum import HEADER, header_is_valid
 from tfrcodec.framing.losses import Kind, Loss
 from tfrcodec.framing.resync import find_headers
 from tfrcodec.storage import File, StreamDamage, detect, open_records
-from tfrcodec.stream.deflate import first_block, inflate_what_remains
+from tfrcodec.stream.deflate import GZIP_MAGIC, OVERRUN, first_block, inflate_what_remains
 
 _HEAD_BYTES = 2**18
 _NO_RECORDS = "nothing in this file is a record: it is another format, or all of it is damaged"
@@ -58,12 +58,7 @@ class Rescue:
                 size = self._stream.readinto(buffer)
             except StreamDamage as damage:
                 self._fail(damage.cause)
-                if (
-                    self.starts_well
-                    and not self._file.is_stream
-                    and self.damage
-                    and self.damage.kind != "cut"
-                ):
+                if self.starts_well and self._may_hold_more():
                     self._open_by_content()
             else:
                 self._given += size
@@ -82,9 +77,17 @@ class Rescue:
 
     def explain(self, everything: Loss) -> Loss:
         """Return the loss of a whole file in which no record was found."""
-        if self.damage or everything.kind == "zeros":
+        if self.damage or (everything.kind == "zeros" and not self._format):
             return self.damage or everything
         return everything._replace(kind="wrong format", cause=self._format or _NO_RECORDS)
+
+    def _may_hold_more(self) -> bool:
+        """A cut stream has no more, unless a short member was added to it and passed for its rest."""
+        file = self._file
+        if file.is_stream or not self.damage or self.damage.kind != "cut" or not file.size:
+            return not file.is_stream
+        start = max(1, file.size - OVERRUN)
+        return GZIP_MAGIC in bytes(file.read_ranges([start], [file.size - start])[0])
 
     def _fail(self, cause: str) -> None:
         kind: Kind = "cut" if "cut" in cause else "compression"
