@@ -193,12 +193,8 @@ def decoder_for(
 
 def decode_blocks(decoder: Decoder, blocks: Iterable[Block], workers: int | None = None) -> Iterator[Decoded]:
     """Yield the size and the columns of each block. The records before a misfit come before its error."""
-    return _map_blocks(
-        lambda block: (len(block), decoder.decode(block)),
-        decoder.pieces(blocks),
-        workers,
-        not decoder.has_images,
-    )
+    threads = decoder.threads(workers)
+    return _map_blocks(lambda block: (len(block), decoder.decode(block)), decoder.pieces(blocks), threads)
 
 
 def rebatch(decoded: Iterable[Decoded], batch_size: int) -> Iterator[Columns]:
@@ -273,7 +269,7 @@ def _untyped_rows(wanted: Wanted, block: Block) -> Iterable[Row]:
 
 
 def _map_blocks(
-    decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None, one_thread: bool = True
+    decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None
 ) -> Generator[Result, None, None]:
     """Map `decode` over blocks. The records before a misfit come out before its error."""
 
@@ -287,7 +283,7 @@ def _map_blocks(
                 block = block.slice(0, next((i for i in range(len(block)) if block.locate(i) == place), 0))
         return [], failure
 
-    for results, failure in map_ahead(decode_what_fits, blocks, workers, one_thread=one_thread):
+    for results, failure in map_ahead(decode_what_fits, blocks, workers):
         yield from results
         if failure:
             raise failure

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
-from tfrcodec.errors import Misfit, SchemaError, suggest_names
+from tfrcodec.errors import Misfit, SchemaError, positive_int, suggest_names
 from tfrcodec.example.columns import Columns, concatenate
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
@@ -115,6 +115,11 @@ class Decoder:
         )
         return max(1, _MOST_FILLED_BYTES // max(row_bytes, 1))
 
+    def threads(self, workers: int | None) -> int | None:
+        """Return the threads worth using. Decoding is short NumPy calls, which a second thread only slows."""
+        workers = None if workers is None else positive_int("workers", workers)
+        return workers if self.has_images else 1
+
     def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the records of `blocks` in blocks whose columns are of a bounded size."""
         for block in blocks:
@@ -196,9 +201,7 @@ def decode_all(
         parts = [decoder.shape(parsed.pop(0)) for _ in range(len(parsed))]
     else:
         decoder = Decoder(schema, columns)
-        parts = list(
-            map_ahead(decoder.decode, decoder.pieces(blocks), workers, one_thread=not decoder.has_images)
-        )
+        parts = list(map_ahead(decoder.decode, decoder.pieces(blocks), decoder.threads(workers)))
     if len(parts) < 2:
         return parts[0] if parts else decoder.shape(parse_payloads([]))
     # Each column's parts are let go as it is joined.

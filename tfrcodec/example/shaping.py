@@ -44,6 +44,8 @@ def shape_feature(feature: Feature, spec: StepSpec, size: int) -> Column:
     if isinstance(spec, VarLen):
         return _ragged(_typed(lists, spec.dtype), lists.rows, lists.count_array(), size)
     if isinstance(spec, Fixed):
+        if not spec.shape and type(lists.counts) is int and lists.counts == 1 and len(lists.rows) == size:
+            return _typed(lists, spec.dtype)  # the commonest case, and wide records have thousands of it
         _check_counts(lists, spec, f"{spec.dtype} values", f'VarLen("{spec.dtype}")')
         return _arrange(lists, _typed(lists, spec.dtype), spec, size)
     if (wrong := lists.count_array() != 1).any():
@@ -192,7 +194,7 @@ def _decoded(lists: Lists, spec: Tensor | Image, size: int, decode: Callable[[by
             raise Misfit(misfit.cause, row) from None
         if not shape_fits(array.shape, spec.shape):
             raise Misfit(
-                f"expected the shape {spec.shape}, found {array.shape}. Use None for a varying size.", row
+                f"expected the shape {spec.shape}, found {array.shape}. Use None where it varies.", row
             )
         arrays.append(array)
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), len(spec.shape))
