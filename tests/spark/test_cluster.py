@@ -1,15 +1,17 @@
 """Real Spark, with executors in processes of their own."""
 
+import json
 from pathlib import Path
 
 import pyspark
 import pytest
 
 from tests import oracle
+from tests.remote.conftest import bucket, isolated, s3, s3_server  # noqa: F401
 
 
 @pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
-def test_two_executors_read_splits_and_write_parts(start_spark, tmp_path, path, monkeypatch):
+def test_two_executors_copy_a_file_on_disk_and_in_s3(start_spark, tmp_path, path, monkeypatch, bucket):  # noqa: F811
     # Workers keep their logs under SPARK_HOME, which must not be the installed package.
     home = tmp_path / "home"
     home.mkdir()
@@ -19,12 +21,18 @@ def test_two_executors_read_splits_and_write_parts(start_spark, tmp_path, path, 
     payloads = [
         oracle.example({"id": ("int64", [row]), "tokens": ("int64", range(row % 9))}) for row in range(5000)
     ]
-    size = len(oracle.write(path, payloads))
+    content = oracle.write(path, payloads)
+    bucket.put("out/part-old.tfrecord", content[:0])
+    copies = {str(path): str(tmp_path / "out"), bucket.put("data.tfrecord", content): f"{bucket.url}/out"}
+    options = {"storageOptions": json.dumps(bucket.options["storage_options"])}
 
     with start_spark("local-cluster[2,1,512]") as spark:
-        frame = spark.read.format("tfrcodec").option("splitSize", size // 4 + 1).load(str(path))
-        frame.write.format("tfrcodec").mode("overwrite").save(str(tmp_path / "out"))
+        for source, folder in copies.items():
+            frame = spark.read.load(source, "tfrcodec", splitSize=len(content) // 4 + 1, **options)
+            frame.write.save(folder, "tfrcodec", "overwrite", **options)
 
-    parts = sorted((tmp_path / "out").glob("part-*"))
-    assert len(parts) == 4
-    assert b"".join(part.read_bytes() for part in parts) == path.read_bytes()
+    on_disk = {entry.name: entry.read_bytes() for entry in (tmp_path / "out").iterdir()}
+    in_s3 = {key[4:]: stored for key, stored in bucket.snapshot().items() if key.startswith("out/")}
+    for files in (on_disk, in_s3):
+        assert [name[:10] for name in sorted(files)] == ["_SUCCESS", *(f"part-0000{n}" for n in range(4))]
+        assert b"".join(files[name] for name in sorted(files)) == content

@@ -133,11 +133,11 @@ def test_a_retried_task_writes_its_rows_once(spark, tmp_path):
 
 def test_a_failed_overwrite_keeps_the_old_data(spark, tmp_path):
     old = oracle.write(tmp_path / "part-old.tfrecord", numbered(7))
-    frame = spark.range(0, 2, 1, 2).selectExpr("if(id = 1, raise_error('bad row'), id) as id")
+    frame = spark.range(0, 30_000, 1, 1).selectExpr("if(id = 25000, raise_error('bad row'), id) as id")
 
     with pytest.raises(Exception, match="bad row"):
         save(frame, tmp_path, "overwrite")
 
     assert [part.read_bytes() for part in tmp_path.glob("part-*")] == [old]
     assert tfr.read(tmp_path)["id"].tolist() == [7]
-    assert not (tmp_path / "_SUCCESS").exists()
+    assert [entry.name for entry in tmp_path.iterdir()] == ["part-old.tfrecord"]

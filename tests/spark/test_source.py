@@ -132,6 +132,13 @@ def test_a_record_that_does_not_fit_is_named(path, field, second, message):
     assert (caught.value.path, caught.value.record, caught.value.feature) == (str(path), 1, "a")
 
 
+def test_a_step_with_no_list_needs_an_array_that_may_hold_nulls(path):
+    oracle.write(path, [oracle.sequence_example({}, {"s": steps}) for steps in ([ints(1)], [ints(2), None])])
+
+    with pytest.raises(tfr.SchemaError, match=r"record 1.*no nulls"):
+        load(path, struct(s=t.ArrayType(t.ArrayType(t.LongType()), containsNull=False)))
+
+
 def test_a_key_in_the_other_part_of_the_record_is_not_read_as_null(path):
     oracle.write(path, [oracle.sequence_example({"plain": ints(1)}, {"steps": [ints(2)]})])
 

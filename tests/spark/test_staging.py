@@ -18,8 +18,10 @@ def folder(request, tmp_path):
     return str(tmp_path / "out") if request.param == "local" else f"memory://{tmp_path.name}/out"
 
 
-def job(folder, **options):
-    return Output.of(Options.parse({"path": folder, **options}))
+def job(folder, overwrite=False, **options):
+    output = Output.of(Options.parse({"path": folder, **options}))
+    output.begin(overwrite)
+    return output
 
 
 def stage(output, *partitions):
@@ -32,7 +34,7 @@ def stage(output, *partitions):
 
 
 def write(folder, *partitions, overwrite=False, **options):
-    output = job(folder, **options)
+    output = job(folder, overwrite, **options)
     output.commit(stage(output, *partitions), overwrite)
 
 
@@ -84,16 +86,32 @@ def test_failed_and_speculative_attempts_leave_nothing(folder):
 
 def test_an_abort_keeps_the_old_data_and_the_files_of_other_jobs(folder):
     write(folder, [b"old"])
-    other, failed = job(folder), job(folder)
+    other = job(folder)
     parts = stage(other, [b"other"])
     before = contents(folder)
 
+    failed = job(folder)
     stage(failed, [b"new"])
     failed.abort()
     assert contents(folder) == before
 
     other.commit(parts, overwrite=False)
     assert records(folder) == [b"old", b"other"]
+
+
+def test_a_task_that_outlives_its_job_fails_and_leaves_nothing(folder):
+    output = job(folder)
+
+    def slow():
+        yield frame_payloads([b"early"])
+        output.abort()
+        yield frame_payloads([b"late"])
+
+    with pytest.raises((tfr.TFRecordError, FileNotFoundError)):
+        output.write_part(0, slow())
+    with pytest.raises(tfr.TFRecordError, match="has ended"):
+        stage(output, [b"later still"])
+    assert contents(folder) == {}
 
 
 def test_an_empty_overwrite_leaves_a_folder_that_reads_as_empty(folder):
@@ -156,7 +174,7 @@ def test_a_crash_in_the_commit_loses_no_old_file_and_is_never_read(tmp_path, mon
     for attempt in (
         records,
         lambda folder: write(folder, [b"more"]),
-        lambda folder: job(folder).has_records(),
+        lambda _: output.has_records(),
     ):
         with pytest.raises(tfr.TFRecordError, match="crashed"):
             attempt(tmp_path)
@@ -182,7 +200,7 @@ def test_a_file_is_not_replaced_by_a_folder(path):
     oracle.write(path, [b"old"])
 
     with pytest.raises(NotADirectoryError, match="writes a folder"):
-        job(path).check(overwrite=True)
+        job(path, overwrite=True)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from tfrcodec.example.specs import Schema, Sequence, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block, frame_payloads
 from tfrcodec.reader import decode_blocks
+from tfrcodec.spans import run_holding
 from tfrcodec.spark.folders import Labels
 from tfrcodec.spark.options import PAYLOAD_COLUMN, Options
 
@@ -68,6 +69,10 @@ def _fitted(column: Column, field: pa.Field) -> Column:
             "it is missing from this record, but is declared NOT NULL.", int(column.missing.argmax())
         )
     if pa.types.is_list(field.type):
+        steps = column.values
+        if isinstance(steps, Ragged) and not field.type.value_field.nullable and steps.missing.any():
+            row = run_holding(column.offsets, int(steps.missing.argmax()))
+            raise Misfit("a step has no list, but the array is declared to hold no nulls.", row)
         return column
     if (wrong := column.lengths + column.missing != 1).any():
         raise Misfit(
@@ -122,7 +127,7 @@ def to_blocks(batches: Iterable[pa.RecordBatch], options: Options, name: str) ->
                 schema = schema_from_arrow(batch.schema, options.declared)
                 _check_record_type(schema, options)
                 encoder = Encoder(schema, name)
-            yield from encoder.encode_columns(from_record_batch(batch, schema, encoder.count), workers=1)
+            yield from encoder.encode_columns(from_record_batch(batch, schema, encoder.count))
     except SchemaError as error:
         error.path = name
         error.add_note(_WRITE_FIX)

@@ -65,7 +65,7 @@ class TFRecordSource(datasource.DataSource):
         if not len(schema):
             raise SchemaError("the DataFrame has no columns.")
         output = Output.of(options)
-        output.check(overwrite)
+        output.begin(overwrite)
         return Writer(output, overwrite)
 
 

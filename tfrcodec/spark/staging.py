@@ -28,6 +28,10 @@ from tfrcodec.storage.swap import swap_files
 
 _SUCCESS = "_SUCCESS"
 _SUFFIXES = {None: "", "gzip": ".gz", "zlib": ".zlib"}
+_NOT_SHARED = (
+    "this job's staged files are not there. Either it has ended, or this machine has a disk of its own: "
+    "the driver and all executors must share this path, so use a URL or a network mount."
+)
 
 
 class Part(NamedTuple):
@@ -65,8 +69,19 @@ class Output:
         is_file = isinstance(store.find(folder), File)
         return is_file or any(record_files(entries) for _, entries in walk(store, folder))
 
-    def check(self, overwrite: bool) -> None:
-        """Refuse, before any task runs, what the commit would have to."""
+    def begin(self, overwrite: bool) -> None:
+        """Stage `_SUCCESS`. By it tasks know that the job goes on, and that they share its disk."""
+        self._check_folder(overwrite)
+        with atomic_file(self._staged_url(_SUCCESS), self.options.storage_options):
+            pass
+
+    def _check_running(self) -> None:
+        store, folder = self._locate()
+        if store.find(store.join(store.join(folder, self._staging), _SUCCESS)) is None:
+            self.abort()  # a task that outlives its job must not leave a file either
+            raise TFRecordError(_NOT_SHARED, self.name)
+
+    def _check_folder(self, overwrite: bool) -> None:
         store, folder = self._locate()
         if isinstance(store.find(folder), File):
             raise NotADirectoryError(
@@ -81,6 +96,7 @@ class Output:
         first = [block] if (block := next(blocks, None)) else []
         if partition and not first:
             return None
+        self._check_running()
         options = self.options
         part = Part(
             f"part-{partition:05}-{_token()}",
@@ -93,37 +109,25 @@ class Output:
             fast_deflate=options.fast_deflate,
             storage_options=options.storage_options,
         )
+        self._check_running()
         return part
 
     def commit(self, parts: Sequence[Part], overwrite: bool) -> None:
         """Move the parts in, and with `overwrite` the old files out. An error leaves all as it was."""
-        self.check(overwrite)
+        self._check_folder(overwrite)
         store, folder = self._locate()
         staging = store.join(folder, self._staging)
         staged = store.entries(staging)
-        if lost := next((part for part in parts if part.staged not in staged), None):
-            raise TFRecordError(
-                f"the driver cannot see {lost.staged}, which a task wrote. The driver and all executors "
-                "must share this path: use a URL or a network mount.",
-                self.name,
-            )
-        with atomic_file(self._staged_url(_SUCCESS), self.options.storage_options):
-            pass
+        if not all(part.staged in staged for part in parts):
+            raise TFRecordError(_NOT_SHARED, self.name)
         moves = [(store.join(staging, part.staged), store.join(folder, part.final)) for part in parts]
         moves.append((store.join(staging, _SUCCESS), store.join(folder, _SUCCESS)))
-        folders = list(walk(store, folder))
-        old = [success.location] if isinstance(success := folders[0][1].get(_SUCCESS), File) else []
-        for _, entries in folders if overwrite else ():
-            names = [*record_files(entries)]
-            names += [f".{name}.crc" for name in names]  # Hadoop's checksums
-            old += [file.location for name in names if isinstance(file := entries.get(name), File)]
-        swap_files(store, folder, moves, old)
+        swap_files(store, folder, moves, lambda: _replaced(store, folder, overwrite))
         # The data is in place, so nothing from here on may fail the job: a rerun would add it twice.
-        with suppress(Exception):
+        with suppress(OSError):
             self.abort()
-        for partition, _ in reversed(folders[1:]) if overwrite and store is LOCAL else ():
-            with suppress(OSError):
-                os.rmdir(os.path.join(folder, *partition))
+            if overwrite and store is LOCAL:
+                _remove_empty_partitions(folder)
 
     def abort(self) -> None:
         """Remove this job's staged files, and nothing else."""
@@ -143,3 +147,18 @@ class Output:
 
     def _locate(self) -> tuple[Store, str]:
         return locate(self.url, self.options.storage_options)
+
+
+def _replaced(store: Store, folder: str, overwrite: bool) -> list[str]:
+    """Return the old `_SUCCESS` and, to overwrite, all that a read would find and Hadoop's checksums."""
+    old = [store.find(store.join(folder, _SUCCESS))]
+    for _, entries in walk(store, folder) if overwrite else ():
+        for name, file in record_files(entries).items():
+            old += [file, entries.get(f".{name}.crc")]
+    return [file.location for file in old if isinstance(file, File)]
+
+
+def _remove_empty_partitions(folder: str) -> None:
+    for names, _ in reversed(list(walk(LOCAL, folder))[1:]):
+        with suppress(OSError):  # it holds something else
+            os.rmdir(os.path.join(folder, *names))
