@@ -17,6 +17,8 @@ NOTE = """`read_batches` beside `TFRecordDataset`, batched before `parse_example
 prefetch on all cores. Both verify checksums. For each workload tf.data gets the fastest of several
 settings: buffer size, automatic or fixed parallelism, ragged or sparse output, and files read in parallel.
 Its pipeline and iterator are built before the clock starts, and its tensors are not converted to NumPy.
+Long bytes values, such as images, stay in tfrcodec's read buffer until they are asked for; tf.data copies
+each into a tensor.
 Both hand each batch to a Python loop. That costs tf.data much on small batches, so those workloads also
 show it consumed inside a `tf.function`."""
 
