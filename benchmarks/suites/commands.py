@@ -89,7 +89,7 @@ def _command(line: str, source: Path, output: Path) -> Job:
 
     def run(arguments: list[str]) -> None:
         try:
-            with contextlib.redirect_stdout(io.StringIO()):
+            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
                 main(arguments)
         except SystemExit as stop:
             if stop.code:

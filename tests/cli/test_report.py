@@ -179,12 +179,23 @@ def test_the_schema_file_is_an_input_too(run, numbered):
 
 
 def test_a_tfds_folder_gives_its_schema_and_class_names(run, write, tmp_path):
+    own = "tensorflow_datasets.core.features."
     features = {
-        "label": {"classLabel": {"numClasses": "2"}},
-        "image": {"image": {"dtype": "uint8", "shape": {"dimensions": ["48", "64", "3"]}}},
+        "label": {
+            "pythonClassName": own + "class_label_feature.ClassLabel",
+            "classLabel": {"numClasses": "2"},
+        },
+        "image": {
+            "pythonClassName": own + "image_feature.Image",
+            "image": {"dtype": "uint8", "shape": {"dimensions": ["48", "64", "3"]}},
+        },
     }
     info = {"name": "pets", "fileFormat": "tfrecord", "splits": [{"name": "train", "shardLengths": ["1"]}]}
-    (tmp_path / "features.json").write_text(json.dumps({"featuresDict": {"features": features}}))
+    (tmp_path / "features.json").write_text(
+        json.dumps(
+            {"pythonClassName": own + "features_dict.FeaturesDict", "featuresDict": {"features": features}}
+        )
+    )
     (tmp_path / "dataset_info.json").write_text(json.dumps(info))
     (tmp_path / "label.labels.txt").write_text("cat\ndog\n")
     write(
