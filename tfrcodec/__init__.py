@@ -6,12 +6,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tfrcodec.errors import CorruptRecordError, SchemaError, TFRecordError
-from tfrcodec.example.columns import BytesColumn, Ragged
-from tfrcodec.example.specs import Fixed, Image, Raw, Sequence, Tensor, VarLen
 
 if TYPE_CHECKING:
     from tfrcodec.damage import DamageReport, repair, verify
     from tfrcodec.dataset import Dataset
+    from tfrcodec.example.columns import BytesColumn, Ragged
     from tfrcodec.example.records import (
         decode_example,
         decode_sequence_example,
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
         encode_sequence_example,
         parse_examples,
     )
+    from tfrcodec.example.specs import Fixed, Image, Raw, Sequence, Tensor, VarLen
     from tfrcodec.framing.losses import DataLossWarning, Loss
     from tfrcodec.reader import (
         count,
@@ -45,6 +45,8 @@ _MODULES = {
     "reorder": ["shuffle", "split"],
     "summary": ["diff", "report", "stats"],
     "tfds": ["class_names"],
+    "example.columns": ["BytesColumn", "Ragged"],
+    "example.specs": ["Fixed", "Image", "Raw", "Sequence", "Tensor", "VarLen"],
     "example.records": [
         "decode_example",
         "decode_sequence_example",

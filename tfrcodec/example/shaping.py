@@ -193,9 +193,7 @@ def _decoded(lists: Lists, spec: Tensor | Image, size: int, decode: Callable[[by
         except Misfit as misfit:
             raise Misfit(misfit.cause, row) from None
         if not shape_fits(array.shape, spec.shape):
-            raise Misfit(
-                f"expected the shape {spec.shape}, found {array.shape}. Use None where it varies.", row
-            )
+            raise Misfit(f"expected the shape {spec.shape}, found {array.shape}. Use None if it varies.", row)
         arrays.append(array)
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), len(spec.shape))
     values: Values
