@@ -215,10 +215,26 @@ import resource, sys, tfrcodec
 resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
 ds = tfrcodec.Dataset(sys.argv[1])
 seen = [n for batch in ds.batches(256, shuffle=True, epochs=2) for n in batch["n"].tolist()]
-print(sorted(seen) == sorted([*range(10_000)] * 2), ds[9_999]["n"])
+print(sorted(seen) == sorted([*range(10_000)] * 2), max(ds[n]["n"] for n in range(10_000)))
 """
     result = run(code, tmp_path)
     assert result.stdout == "True 9999.0\n", result.stderr
+
+
+def test_a_system_with_only_seek_and_read(tmp_path):
+    data.write(tmp_path / "a", range(100))
+    data.write(tmp_path / "b", range(100, 200), "gzip")
+    code = """
+import os, sys, tfrcodec
+for name in ("pread", "preadv", "posix_fadvise"):
+    vars(os).pop(name, None)
+Dataset = tfrcodec.Dataset
+sys.platform = "darwin"
+ds = Dataset(sys.argv[1])
+print(ds[::-1]["n"].tolist() == [row["n"] for row in map(ds.__getitem__, range(200))][::-1], ds[150]["n"])
+"""
+    result = run(code, tmp_path)
+    assert result.stdout == "True 150.0\n", result.stderr
 
 
 def test_the_index_finds_records_past_4_gib():

@@ -240,6 +240,11 @@ def test_batches_before_a_misfit_arrive_and_the_misfit_is_never_passed_over(path
             next(batches)
 
 
+def test_batches_are_written_as_records(ds, tmp_path):
+    assert tfr.write(tmp_path / "copy", ds.batches(30, shuffle=True, seed=0)) == 100
+    data.check_columns(tfr.read(tmp_path / "copy"), model_order(100, 0, 0, range(100)))
+
+
 def test_a_running_iterator_can_be_pickled(ds):
     batches = ds.batches(3, shuffle=True)
     list(islice(batches, 5))

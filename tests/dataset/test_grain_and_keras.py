@@ -52,6 +52,22 @@ model.fit(batches, steps_per_epoch=batches.steps_per_epoch, epochs=3, shuffle=Fa
 assert int(model.optimizer.iterations) == 48
 assert model.evaluate(ds.batches(32, label="y"), verbose=0)[1] > 0.95
 assert len(model.predict(ds.batches(32, label="y"), verbose=0)) == 500
+
+model.fit(ds.batches(50, epochs=2, label="y"), steps_per_epoch=10, epochs=2, shuffle=False, verbose=0)
+assert int(model.optimizer.iterations) == 68
+try:
+    model.fit(ds.batches(50, label="y"), epochs=2, shuffle=False, verbose=0)
+    sys.exit("a second epoch ran on a used-up iterator")
+except Exception as error:
+    assert "cannot restart" in str(error)
+
+if keras.backend.backend() == "torch":
+    from tfrcodec.torch import Loader
+    loader = Loader(ds, batch_size=50, shuffle=True, label="y")
+    before = int(model.optimizer.iterations)
+    in_order = Loader(ds, batch_size=50, label="y")
+    model.fit(loader, validation_data=in_order, epochs=2, shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations) == before + 20
 """
 
 

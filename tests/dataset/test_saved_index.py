@@ -14,7 +14,7 @@ from tests.core import wire
 from tests.dataset import data
 from tests.remote.conftest import bucket, isolated, memory, s3, s3_server, site, store, web  # noqa: F401
 from tfrcodec import cli
-from tfrcodec.dataset import records
+from tfrcodec.dataset import parts
 
 # ruff: noqa: F811
 
@@ -83,7 +83,7 @@ def test_large_records_open_from_their_index_with_no_scan(path, monkeypatch, as_
     path.write_bytes(wire.framed(payloads))
     state = tfr.Dataset(path).batches(4).state_dict()
     path.with_name(path.name + ".tfindex").write_bytes(as_saved(index_text(payloads)))
-    monkeypatch.setattr(records, "file_blocks", None)
+    monkeypatch.setattr(parts, "file_blocks", None)
 
     ds = tfr.Dataset(path)
     assert ds[[19, 4]]["n"].tolist() == [19, 4]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Generator, Iterator, Mapping
-from itertools import count
+from itertools import count, starmap, tee
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,10 +13,12 @@ from tfrcodec.dataset.order import Order
 from tfrcodec.dataset.state import Position, load_state, save_state
 from tfrcodec.errors import SchemaError, TFRecordError, positive_int, suggest_names
 from tfrcodec.example.columns import Columns
-from tfrcodec.threads import map_ahead
 
 if TYPE_CHECKING:
     from tfrcodec.dataset.dataset import Dataset
+
+
+_KERAS_REPLAYS = 2
 
 
 class Plan(NamedTuple):
@@ -68,6 +71,11 @@ class Batches(Generator[Any, None, None]):
         return f"<batches of {self._plan.dataset!r}, at epoch {self.epoch}, step {self.step}>"
 
     @property
+    def yields_batches(self) -> bool:
+        """Tells `write` that these are dicts of columns, and not rows."""
+        return self._plan.label is None
+
+    @property
     def steps_per_epoch(self) -> int:
         return self._plan.order.steps
 
@@ -80,6 +88,17 @@ class Batches(Generator[Any, None, None]):
     def step(self) -> int:
         """The number of the next batch within its epoch."""
         return self._position.step if self._position.step < self.steps_per_epoch else 0
+
+    def __iter__(self) -> Batches:
+        # For each further epoch Keras replays a generator's first batches, finds it empty, and says nothing.
+        ended = self._plan.end_epoch == self.epoch and self.steps_per_epoch > _KERAS_REPLAYS
+        if ended and sys._getframe(1).f_globals.get("__name__", "").startswith("keras."):
+            raise RuntimeError(
+                "Keras asks for these batches again, and cannot restart them. To train, use "
+                "batches(epochs=None) and fit(steps_per_epoch=batches.steps_per_epoch). "
+                "To validate, pass arrays, a tfrcodec.torch.Loader or a tfrcodec.tf.dataset."
+            )
+        return self
 
     def __next__(self) -> Any:
         if self._running is None or self._process != os.getpid():  # threads do not survive a fork
@@ -120,16 +139,12 @@ def _batches(plan: Plan, start: Position) -> Iterator[tuple[Position, Any]]:
     """Yield each batch with the position after it."""
     dataset, order, stride = plan.dataset, plan.order, plan.stride
 
-    def read(window: tuple[int, range]) -> tuple[int, range, Columns | None]:
-        try:
-            return *window, dataset._decode(order.indices(*window))
-        except TFRecordError:
-            return *window, None
-
-    for epoch, steps, columns in map_ahead(read, _windows(plan, start), plan.workers):
+    windows, ahead = tee(_windows(plan, start))
+    decoded = dataset._decode_ahead(starmap(order.indices, ahead), plan.workers)
+    for (epoch, steps), columns in zip(windows, decoded):
         for row, step in zip(count(0, order.batch_size), steps):
-            if columns is None:  # go singly, so that the batches before the faulty one are delivered
-                batch = dataset._decode(order.indices(epoch, range(step, step + 1)))
+            if isinstance(columns, TFRecordError):  # go singly, to deliver the batches before the fault
+                batch = dataset[order.indices(epoch, range(step, step + 1))]
             else:
                 rows = slice(row, row + order.batch_size)
                 batch = {name: column[rows] for name, column in columns.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,14 +12,15 @@ import numpy as np
 from tfrcodec import tfds
 from tfrcodec.dataset.batches import Batches, Plan
 from tfrcodec.dataset.order import Order, epoch_number, shuffled
+from tfrcodec.dataset.parts import Parts
 from tfrcodec.dataset.records import Records
-from tfrcodec.errors import SchemaError, positive_int
+from tfrcodec.errors import SchemaError, TFRecordError, positive_int
 from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, infer_from, wanted_keys
 from tfrcodec.example.parse import parse_block, parse_payloads
 from tfrcodec.example.records import decode_row
 from tfrcodec.example.rows import rows_of
-from tfrcodec.example.specs import Image, Schema, Spec
+from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.reader import known_schema
 from tfrcodec.spans import Array
 from tfrcodec.storage import Source, StorageOptions, resolve
@@ -31,7 +32,7 @@ from tfrcodec.wording import plural
 _BLOCK_BYTES, _BLOCK_RECORDS, _BLOCK_IMAGES = 2**22, 2**15, 32
 _SAMPLE_BYTES = 2**24  # up to here, a schema is inferred from every record
 _REMOTE_SHARE, _FEWEST_SAMPLED = 32, 4
-_FEW_ROWS = 8  # up to here, decoding rows singly is quicker than decoding a block
+_FEW_ROWS = 24  # up to here, decoding rows singly is quicker than decoding a block
 
 
 class Dataset:
@@ -60,7 +61,8 @@ class Dataset:
         self._tfds_files = [file for file in files[:1] if file.in_tfds_folder]
         schema = known_schema(files, schema)
         given = None if schema is None else Decoder(schema, names)  # refuse a bad one before a long scan
-        self._records = Records(files, on_corrupt)
+        self._records = Records(Parts(files, on_corrupt))
+        self._size = len(self._records)
         self._decoder = given or self._inferred_decoder(names)
 
     @property
@@ -73,7 +75,7 @@ class Dataset:
         return tfds.class_names(self._tfds_files) if self._tfds_files else {}
 
     def __len__(self) -> int:
-        return len(self._records)
+        return self._size
 
     def __repr__(self) -> str:
         # Grain compares this with a checkpoint's, so it has nothing that differs between processes or hosts.
@@ -83,14 +85,18 @@ class Dataset:
     def __getitem__(self, index: Any) -> dict[str, Any]:
         if isinstance(index, int) or (not isinstance(index, slice) and np.ndim(index) == 0):
             return self._row(index)
-        parts = list(map_ahead(self._decode, self._cut(self._numbers(index))))
+        parts = []
+        for columns in self._decode_ahead(self._cut(self._numbers(index))):
+            if isinstance(columns, TFRecordError):
+                raise columns
+            parts.append(columns)
         if len(parts) < 2:
             return parts[0] if parts else self._decoder.shape(parse_payloads([]))
         return {name: concatenate([part.pop(name) for part in parts]) for name in self._decoder.schema}
 
     def __getitems__(self, indices: Any) -> list[Row]:
         """Return rows. PyTorch's `DataLoader` calls this once for each batch."""
-        if len(indices) <= _FEW_ROWS and not self._records.is_remote:
+        if len(indices) <= _FEW_ROWS and not self._records.parts.is_remote:
             return list(map(self._row, indices))
         return list(rows_of(self[indices], len(indices)))
 
@@ -126,7 +132,7 @@ class Dataset:
 
     @property
     def _records_at_once(self) -> int:
-        if any(isinstance(getattr(spec, "spec", spec), Image) for spec in self._decoder.schema.values()):
+        if self._decoder.has_images:
             return _BLOCK_IMAGES  # decoded, they could be a thousand times their size
         return max(1, min(_BLOCK_BYTES // self._records.mean_size, _BLOCK_RECORDS))
 
@@ -134,15 +140,24 @@ class Dataset:
         step = step or self._records_at_once
         return (numbers[start : start + step] for start in range(0, len(numbers), step))
 
-    def _decode(self, numbers: Array) -> Columns:
-        return self._decoder.decode(self._records.block(numbers))
+    def _decode_ahead(
+        self, groups: Iterable[Array], workers: int | None = None
+    ) -> Iterator[Columns | TFRecordError]:
+        """Yield the columns of each group of records, or its error. Reading overlaps decoding."""
+        records, decoder = self._records, self._decoder
+        blocks = map_ahead(
+            partial(_attempt, records.block), groups, workers, one_thread=not records.are_large
+        )
+        return map_ahead(
+            partial(_attempt, decoder.decode), blocks, workers, one_thread=not decoder.has_images
+        )
 
     def _row(self, index: Any) -> Row:
         try:
             number = operator.index(index)
         except TypeError:
             raise _wrong_index(repr(index)) from None
-        size = len(self._records)
+        size = self._size
         if not -size <= number < size:
             raise self._out_of_range(number)
         payload = self._records.payload(number % size)
@@ -175,19 +190,30 @@ class Dataset:
     def _inferred_decoder(self, columns: list[str] | None) -> Decoder:
         records, sample = self._records, self._sample()
         blocks = map(records.block, self._cut(sample, max(1, _BLOCK_BYTES // 2 // records.mean_size)))
-        inference = infer_from(map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks))
-        path = records.names[0] if len(records.names) == 1 else None
+        inference = infer_from(
+            map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks, one_thread=True)
+        )
+        path = records.parts.name(0) if len(records.parts) == 1 else None
         return Decoder.inferred(inference, columns, path, sampled=len(sample) < len(self))
 
     def _sample(self) -> Array:
         """Return all of a small source, records from all over a large one, and the start of a remote one."""
         records, size = self._records, len(self)
-        if records.index.is_complete and records.nbytes <= _SAMPLE_BYTES:
+        if records.index.is_complete and records.parts.nbytes <= _SAMPLE_BYTES:
             return np.arange(size)
-        wanted = max(records.nbytes // _REMOTE_SHARE, 2**14) if records.is_remote else _SAMPLE_BYTES
+        wanted = (
+            max(records.parts.nbytes // _REMOTE_SHARE, 2**14) if records.parts.is_remote else _SAMPLE_BYTES
+        )
         count = min(min(wanted, _SAMPLE_BYTES) // records.mean_size, _BLOCK_RECORDS)
         places = np.arange(min(size, max(count, _FEWEST_SAMPLED)))
-        return places if records.is_remote else np.union1d([0, size - 1], shuffled(places, size, 0, 0))
+        return places if records.parts.is_remote else np.union1d([0, size - 1], shuffled(places, size, 0, 0))
+
+
+def _attempt(step: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return value if isinstance(value, TFRecordError) else step(value)
+    except TFRecordError as error:
+        return error
 
 
 def _wrong_index(found: str) -> TypeError:

@@ -76,9 +76,10 @@ class RecordIndex:
 
     def extent(self, record: int) -> tuple[int, int, int]:
         """Return one record's file, position and size."""
-        run, distance = self._run_and_distance(record)
-        size = (self._starts[record + 1] - self._starts[record]) & _LOW
-        return self._run_files[run], self._run_positions[run] + distance, size
+        starts, run = self._starts, bisect_right(self._run_firsts, record) - 1
+        start = starts[record]
+        position = self._run_positions[run] + ((start - starts[self._run_firsts[run]]) & _LOW)
+        return self._run_files[run], position, (starts[record + 1] - start) & _LOW
 
     def extents(self, records: Array) -> Extents:
         starts, firsts = np.asarray(self._starts), np.asarray(self._run_firsts)
@@ -90,9 +91,13 @@ class RecordIndex:
 
     def place(self, record: int) -> tuple[int, int, int]:
         """Return one record's file, and its number and offset in that file."""
-        run, distance = self._run_and_distance(record)
-        file = self._run_files[run]
-        return file, record - self._file_firsts[file], self._run_offsets[run] + distance
+        file, position, _ = self.extent(record)
+        run = bisect_right(self._run_firsts, record) - 1
+        return (
+            file,
+            record - self._file_firsts[file],
+            position + self._run_offsets[run] - self._run_positions[run],
+        )
 
     def agrees(self, record: int, file: int, checksum: int) -> bool:
         """Tell whether a record still has the checksum that it had, if that is known."""
@@ -121,7 +126,3 @@ class RecordIndex:
         return layout.hexdigest()[:16], hashlib.sha256(checksums.astype("<u4", copy=False).data).hexdigest()[
             :16
         ]
-
-    def _run_and_distance(self, record: int) -> tuple[int, int]:
-        run = bisect_right(self._run_firsts, record) - 1
-        return run, (self._starts[record] - self._starts[self._run_firsts[run]]) & _LOW

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import weakref
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 import numpy as np
 
@@ -12,7 +13,31 @@ from tfrcodec.dataset.index import Extents
 from tfrcodec.spans import Array, offsets_of
 from tfrcodec.storage import File
 
+_MOST_KEPT = 128
 _WIDEST_GAP = 4096  # reading this much more costs about as much as one more read
+
+
+class KeptFile:
+    """A file that stays open for single reads, which take less time than opening it would."""
+
+    _all: ClassVar[weakref.WeakSet[KeptFile]] = weakref.WeakSet()
+
+    def __init__(self, path: str, size: int) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
+        self._size, self._links = size, os.fstat(self._descriptor).st_nlink
+        self._all.add(self)
+
+    @classmethod
+    def has_room(cls) -> bool:
+        """All Datasets together take at most an eighth of the descriptors that the process may have."""
+        return hasattr(os, "pread") and len(cls._all) < min(os.sysconf("SC_OPEN_MAX") // 8, _MOST_KEPT)
+
+    def read(self, start: int, size: int) -> bytes | None:
+        """Return None if the file has been resized, replaced or removed."""
+        data, status = os.pread(self._descriptor, size, start), os.fstat(self._descriptor)
+        same = status.st_size == self._size and status.st_nlink == self._links
+        return data if same and len(data) == size else None
 
 
 def join_near(extents: Extents) -> tuple[Extents, Array]:
@@ -47,7 +72,6 @@ def announce(path: str, starts: list[int], targets: list[memoryview]) -> None:
 
 def read_local(path: str, size: int, starts: list[int], targets: list[memoryview]) -> bool:
     """Fill each target from its start. Return False if the file no longer has its `size`."""
-    # Opening costs a few microseconds, and leaves nothing to share with threads and forks, or to run out of.
     with open(path, "rb", buffering=0) as file:
         for start, target in zip(starts, targets):
             while (got := _read_at(file, target, start)) < len(target):
