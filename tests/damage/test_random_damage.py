@@ -35,7 +35,7 @@ def test_repair_saves_exactly_the_untouched_records(path, kind):
         saved, report = harm.repaired(path, content)
         if "ambiguous" in harm.kinds(report):
             # These very bytes are also a file that was cut inside a payload of framed records.
-            assert kind == "remove" and reads_as_one_cut_record(content, report.losses[0]), number
+            assert kind == "remove" and reads_as_one_cut_record(content, report.losses[-2]), number
             saved, report = harm.repaired(path, content, keep_ambiguous=True)
         assert saved == untouched, number
         assert_accounted_for(content, saved, report)
