@@ -17,6 +17,7 @@ from tfrcodec.framing.block import Block
 from tfrcodec.framing.pacing import Pacing
 from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
+from tfrcodec.stream.parts import count_if_sound
 from tfrcodec.threads import map_ahead
 
 Decoded: TypeAlias = tuple[int, Columns]
@@ -143,6 +144,8 @@ def count(
     files = resolve(source, split, storage_options)
     if workers is not None:
         positive_int("workers", workers)
+    if len(files) == 1 and (records := count_if_sound(files[0], workers)) is not None:
+        return records
     # Small files cost Python time, which threads cannot share; and losses are reported in order.
     if on_corrupt != "raise" or not all(file.size is not None and file.size >= 2**18 for file in files):
         return sum(map(len, read_blocks(files, on_corrupt)))

@@ -105,8 +105,9 @@ def _check_counts(lists: Lists, spec: Fixed | Raw, what: str, varying: str, item
     if wrong is not False and np.any(wrong):
         index = np.argmax(wrong)
         raise Misfit(
-            f"expected {'a multiple of ' * spec.varies}{expected} {what}, found {lists.count_array()[index]}. "
-            f"Correct the shape or, if the length varies, declare it {varying}.",
+            f"expected {'a multiple of ' * spec.varies}{expected} {what}, "
+            f"found {lists.count_array()[index]}. Correct the shape or, "
+            f"if the length varies, declare it {varying}.",
             lists.rows[index],
         )
 
@@ -193,7 +194,9 @@ def _decoded(lists: Lists, spec: Tensor | Image, size: int, decode: Callable[[by
         except Misfit as misfit:
             raise Misfit(misfit.cause, row) from None
         if not shape_fits(array.shape, spec.shape):
-            raise Misfit(f"expected the shape {spec.shape}, found {array.shape}. Use None if it varies.", row)
+            raise Misfit(
+                f"expected the shape {spec.shape}, found {array.shape}. Put None for a size that varies.", row
+            )
         arrays.append(array)
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), len(spec.shape))
     values: Values
