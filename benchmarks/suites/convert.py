@@ -17,15 +17,16 @@ from benchmarks.suites.read import tuned_settings
 from benchmarks.suites.write import writing_job
 from benchmarks.tables import Table, megabytes, speed_table
 
-WRITER, READER = "pandas and TensorFlow", "tf.data and pandas"
+WRITER, TUTORIAL, READER = "pandas and best writer", "pandas and tutorial writer", "tf.data and pandas"
 IN_NOTE = """`from_csv` and `from_parquet` beside pandas followed by TensorFlow's best writer, which fills one
 message in place. pandas gets the faster of its CSV engines. Neither side is told the types, and both write
-the same file. "narrow" is the first five columns of `tabular`."""
+the same file. The tutorial writer, which builds a new `Example` for each row as TensorFlow's guide does, is
+shown for scale and is not the peer. "narrow" is the first five columns of `tabular`."""
 OUT_NOTE = """`read_arrow(...).read_pandas()` beside tuned tf.data, whose batches are joined with NumPy and
 given to `pandas.DataFrame`. Both have a schema, and give the same frame: a list is an array in its cell."""
 MEMORY_NOTE = """Peak resident memory of a new process over what it holds with its imports, on `tabular` and
 on ten times as much."""
-FORMATS = ["csv", "jsonl", "parquet", "npz"]
+MEMORY_SHARES = {"csv": 0.5, "jsonl": 0.1, "parquet": 0.5, "npz": 0.25}  # enough to fill each one's buffers
 
 
 def frame_columns(frame: Any, features: Features, encode: bool = False) -> Columns:
@@ -77,6 +78,34 @@ def pandas_and_writer(
         frame = pd.read_csv(source, keep_default_na=False, **options) if is_csv else pd.read_parquet(source)
         columns = frame_columns(frame, features, encode=True)
         tensorflow.write(path, tensorflow.encode_columns(columns, deterministic, via_lists))
+
+    return writing_job(path, write, partial(write, deterministic=True))
+
+
+def pandas_and_tutorial(source: Path, path: Path, features: Features) -> Job:
+    import pandas as pd
+    from tensorflow import train
+
+    from benchmarks.contenders import tensorflow
+
+    makers = {
+        "int64": lambda values: train.Feature(int64_list=train.Int64List(value=values)),
+        "float32": lambda values: train.Feature(float_list=train.FloatList(value=values)),
+        "bytes": lambda values: train.Feature(bytes_list=train.BytesList(value=map(str.encode, values))),
+    }
+    fields = [(name, makers[feature.kind], feature.is_scalar) for name, feature in features.items()]
+
+    def payload(row: tuple[Any, ...], deterministic: bool) -> bytes:
+        stored = {
+            name: make([cell] if is_scalar else cell) for (name, make, is_scalar), cell in zip(fields, row)
+        }
+        return train.Example(features=train.Features(feature=stored)).SerializeToString(
+            deterministic=deterministic
+        )
+
+    def write(deterministic: bool = False) -> None:
+        frame = pd.read_csv(source, keep_default_na=False)
+        tensorflow.write(path, (payload(row, deterministic) for row in frame.itertuples(False, None)))
 
     return writing_job(path, write, partial(write, deterministic=True))
 
@@ -146,8 +175,14 @@ def table_in(bench: Bench) -> Table:
                     settings,
                 ),
             ]
-            races.append(bench.race(f"{'narrow' if width else workload}, {suffix}", data.records, contenders))
-    return speed_table("Converting CSV and Parquet", IN_NOTE, races, ours=OURS, peer=WRITER, mean=8)
+            if suffix == "csv":
+                tutorial = partial(pandas_and_tutorial, source, folder / "tutorial", features)
+                contenders.append(Contender(TUTORIAL, tutorial, TENSORFLOW))
+            label = f"{'narrow' if width else workload}, {suffix}"
+            races.append(bench.race(label, data.records, contenders, min(3, bench.repeats)))
+    return speed_table(
+        "Converting CSV and Parquet", IN_NOTE, races, ours=OURS, peer=WRITER, also=[TUTORIAL], mean=8
+    )
 
 
 def frame_out(bench: Bench) -> Table:
@@ -159,9 +194,10 @@ def frame_out(bench: Bench) -> Table:
     return speed_table("Reading a DataFrame", OUT_NOTE, races, ours=OURS, peer=READER, worst=2)
 
 
-def memory(bench: Bench, data: Data) -> Table:
+def memory(bench: Bench) -> Table:
     races, peaks = [], {}
-    for suffix in FORMATS:
+    for suffix, share in MEMORY_SHARES.items():
+        [data] = bench.workloads(["tabular"], share)
         for times in (1, 10):
             table = bench.scratch / f"memory.{suffix}"
             jobs = {
@@ -188,5 +224,5 @@ def memory(bench: Bench, data: Data) -> Table:
 def tables(bench: Bench) -> Iterator[Table]:
     yield table_in(bench)
     yield frame_out(bench)
-    if meter.HAS_MEMORY and not bench.file:
-        yield from (memory(bench, data) for data in bench.workloads(["tabular"], 0.5))
+    if meter.HAS_MEMORY and bench.names(["tabular"]):
+        yield memory(bench)

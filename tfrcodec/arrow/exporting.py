@@ -91,10 +91,13 @@ def to_array(column: Column, target: pa.DataType) -> pa.Array:
             to_text(column)
         buffers = [None, _buffer(column.offsets), _buffer(column.data)]
         array = pa.Array.from_buffers(_NAMED_TYPES["str" if text else "bytes"], len(column), buffers)
-    elif column.dtype.kind in "iuf":  # pa.array would import pandas, which takes longer than most reads
-        array = pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, _buffer(column)])
-    else:
-        array = pa.array(column.astype(np.float32) if column.dtype.name == "bfloat16" else column)
+    elif column.dtype == bool:
+        array = pa.Array.from_buffers(pa.bool_(), len(column), [None, _bits(column)])
+    else:  # pa.array would import pandas, which takes longer than most reads
+        numbers = column.astype(np.float32) if column.dtype.kind == "V" else column  # bfloat16
+        array = pa.Array.from_buffers(
+            pa.from_numpy_dtype(numbers.dtype), len(column), [None, _buffer(numbers)]
+        )
     return array if array.type == target else array.cast(target)
 
 
@@ -103,10 +106,12 @@ def _buffer(values: Array) -> pa.Buffer:
     return pa.py_buffer(np.require(values, requirements=["C", "A"]))
 
 
+def _bits(flags: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
 def _validity(missing: Array | None) -> pa.Buffer | None:
-    if missing is None or not missing.any():
-        return None
-    return pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    return _bits(~missing) if missing is not None and missing.any() else None
 
 
 def _from_ragged(column: Ragged, target: Any) -> pa.Array:

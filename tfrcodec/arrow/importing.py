@@ -15,7 +15,8 @@ from tfrcodec.example.columns import BytesColumn, Column, Columns, Ragged
 from tfrcodec.example.specs import TEXT_DTYPES, Schema, Sequence, Spec, VarLen
 from tfrcodec.spans import Array, offsets_of, run_holding
 
-_STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+_LARGE_STRINGS = (pa.large_string(), pa.large_binary())
+_STRINGS = (pa.string(), pa.binary(), *_LARGE_STRINGS)
 
 
 def from_record_batch(batch: pa.RecordBatch, schema: Schema | None = None, first: int = 0) -> Columns:
@@ -169,7 +170,9 @@ def bytes_of(array: pa.Array) -> BytesColumn:
     """View text or binary values, ignoring nulls."""
     if not len(array):
         return BytesColumn.from_list([])
-    _, offsets, data = (array := array.cast(pa.large_binary())).buffers()
+    if array.type not in _LARGE_STRINGS:
+        array = array.cast(pa.large_binary())
+    _, offsets, data = array.buffers()
     offsets = np.frombuffer(offsets, np.int64, array.offset + len(array) + 1)[array.offset :]
     return BytesColumn.trusted(
         np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]

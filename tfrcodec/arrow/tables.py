@@ -21,14 +21,7 @@ def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns],
     """Return the batches of columns in `data`, their schema, and the number of rows if it is known."""
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
-        table, others = _from_pandas(data)
-        return (
-            _beside(
-                _columns_of(table.to_batches(), schema) if table.num_columns else [({}, slice(None))], others
-            ),
-            schema,
-            len(data),
-        )
+        return _frame_columns(data, schema), schema, len(data)
     try:
         # A reader is read directly, so that its errors keep their type.
         batches = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
@@ -36,11 +29,8 @@ def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns],
         raise SchemaError(
             f"expected a table with named columns, not a {type(data).__name__}: {error}"
         ) from None
-    return (
-        _beside(_columns_of(batches, schema), {}),
-        schema,
-        getattr(data, "num_rows", getattr(data, "height", None)),
-    )
+    count = getattr(data, "num_rows", getattr(data, "height", None))
+    return (columns for columns, _ in _columns_of(batches, schema)), schema, count
 
 
 def _columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Iterator[tuple[Columns, slice]]:
@@ -54,8 +44,12 @@ def _columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Ite
             first += len(part)
 
 
-def _beside(batches: Iterable[tuple[Columns, slice]], others: Columns) -> Iterator[Columns]:
-    return (columns | {name: cells[rows] for name, cells in others.items()} for columns, rows in batches)
+def _frame_columns(frame: Any, schema: Schema | None) -> Iterator[Columns]:
+    table, others = _from_pandas(frame)
+    if not table.num_columns:
+        yield others
+    for columns, rows in _columns_of(table.to_batches(), schema):
+        yield columns | {name: cells[rows] for name, cells in others.items()}
 
 
 def _from_pandas(frame: Any) -> tuple[pa.Table, Columns]:

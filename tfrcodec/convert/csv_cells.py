@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfrcodec.arrow.exporting import to_array
 from tfrcodec.arrow.importing import bytes_of, numbers_of
+from tfrcodec.example.columns import BytesColumn
 
 # Beside numbers or booleans these mean "missing". Beside text they are text, as NA is Namibia.
 MISSING_MARKS = frozenset(["", "na", "n/a", "#n/a", "null", "none", "<na>", "?", "-", "\\n"])
@@ -63,9 +65,13 @@ def nulls_where(mask: pa.Array, cells: pa.Array) -> pa.Array:
     return pc.if_else(mask, pa.nulls(len(cells), cells.type), cells) if mask.true_count else cells
 
 
+def _is_among(cells: pa.Array, *words: str) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(cells), to_array(BytesColumn.from_list(words), cells.type))
+
+
 def _tidied(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    cells = nulls_where(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_MARKS, cells.type)), cells)
+    cells = nulls_where(_is_among(cells, *MISSING_MARKS), cells)
     return pc.replace_substring(cells, "−", "-") if bytes_of(cells).data.max(initial=0) > 0x7F else cells
 
 
@@ -122,11 +128,10 @@ def _any_match(cells: pa.Array, pattern: str) -> bool:
 
 def read_booleans(cells: pa.Array, declared: bool) -> pa.Array | None:
     for part in (cells[:8], cells):
-        words = pc.ascii_lower(_tidied(part))
-        truths = pc.equal(words, "true")
-        if truths.true_count + pc.equal(words, "false").true_count + words.null_count < len(words):
+        words = _tidied(part)
+        if _is_among(words, "true", "false").true_count + words.null_count < len(words):
             return None
-    return truths if truths.null_count < len(truths) else pa.nulls(len(truths))
+    return words.cast(pa.bool_()) if words.null_count < len(words) else pa.nulls(len(words))
 
 
 def read_lists(cells: pa.Array, declared: bool) -> pa.Array | None:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from tfrcodec.arrow import from_record_batch, schema_from_arrow
+from tfrcodec.arrow.exporting import to_array
 from tfrcodec.arrow.importing import bytes_of, null_mask
 from tfrcodec.convert.csv_cells import READINGS, nulls_where
 from tfrcodec.convert.csv_guard import unguard
@@ -157,7 +158,9 @@ class _Csv(TextFormat[Evidence]):
             return []
         with errors_in(parsed.layout.path):
             schema = schema_from_arrow(pa.schema(planned), self.schema)
-            return encode(from_record_batch(pa.record_batch(arrays), schema), schema)
+            return encode(
+                from_record_batch(pa.RecordBatch.from_arrays([*arrays.values()], [*arrays]), schema), schema
+            )
 
     def _default(self, name: str, kind: pa.DataType) -> pa.Scalar:
         """Read the default as a cell is read, so that the shell and Python can give it alike."""
@@ -237,10 +240,14 @@ def _without_blank_rows(table: list[pa.Array]) -> list[pa.Array]:
             return table
     # A lone "" is how CSV writers spell a row with no values.
     spelt = sum(np.diff(bytes_of(cells).offsets) == 0 for cells in table) - sum(map(null_mask, table))
-    kept = pa.array(~blank | (spelt == 1))
+    kept = to_array(~blank | (spelt == 1), pa.bool_())
     return [cells.filter(kept) for cells in table]
 
 
 def _empty_as_null(cells: pa.Array) -> pa.Array:
     empty = np.diff(bytes_of(cells).offsets) == 0
-    return cells if np.count_nonzero(empty) == cells.null_count else nulls_where(pa.array(empty), cells)
+    return (
+        cells
+        if np.count_nonzero(empty) == cells.null_count
+        else nulls_where(to_array(empty, pa.bool_()), cells)
+    )

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from tfrcodec.arrow import export_stream, from_record_batch, schema_from_arrow
 from tfrcodec.convert.inputs import input_files, open_seekable, rereadable
 from tfrcodec.convert.jobs import (
-    BATCH_BYTES,
     Converted,
     ReadOptions,
     WriteOptions,
@@ -30,7 +29,8 @@ from tfrcodec.framing.block import Block
 from tfrcodec.storage import Destination, File, Source, atomic_file, write_blocks
 from tfrcodec.threads import map_ahead
 
-_ROW_GROUP_BYTES = 2**24
+_ROW_GROUP_BYTES = 2**23
+_BATCH_BYTES = 2**21  # as stored; as records, several times that
 _MOST_ROWS = 2**16
 
 
@@ -172,7 +172,7 @@ def _batches(file: File, columns: list[str] | None) -> Iterator[tuple[File, int,
                 8 * sum(group.column(i).num_values for i in range(group.num_columns)),
                 1,
             )
-            rows = min(_MOST_ROWS, max(1, group.num_rows * BATCH_BYTES // size))
+            rows = min(_MOST_ROWS, max(1, group.num_rows * _BATCH_BYTES // size))
             for batch in parquet.iter_batches(rows, [number], names, use_threads=False):
                 yield file, first, batch
                 first += len(batch)
