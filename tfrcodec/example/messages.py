@@ -27,6 +27,13 @@ def message_class(name: str) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"tfrcodec.{name}"))
 
 
+@cache
+def unknown_field_set() -> Any:
+    from google.protobuf.unknown_fields import UnknownFieldSet
+
+    return UnknownFieldSet
+
+
 def parse_message(name: str, payload: bytes) -> Any | None:
     """Return the message, or None if `payload` is not one."""
     try:
@@ -58,15 +65,12 @@ def parse_maps(payload: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _refuse_look_alike(message: Any) -> None:
     """Protobuf accepts many other messages as an Example, and would show them as empty or as nonsense."""
-    from google.protobuf.unknown_fields import UnknownFieldSet
-
+    unknown_fields = unknown_field_set()
     entries = [*message.context.feature, *message.feature_lists.feature_list]
-    if not entries and any(
-        len(UnknownFieldSet(m)) for m in (message, message.context, message.feature_lists)
-    ):
+    if not entries and any(len(unknown_fields(m)) for m in (message, message.context, message.feature_lists)):
         raise _not_an_example("it has no features, only fields of some other message")
     for entry in entries:
-        if len(UnknownFieldSet(entry)):
+        if len(unknown_fields(entry)):
             raise _not_an_example("a map entry has a field that is neither its key nor its value")
         if not entry.HasField("value") and entry.key.startswith(chr(FIELD_1)):
             raise _not_an_example("it seems to hold Examples inside another message, as a ranking list does")

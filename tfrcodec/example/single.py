@@ -15,7 +15,7 @@ import numpy as np
 from tfrcodec.errors import Misfit
 from tfrcodec.example.casts import cast, numpy_dtype
 from tfrcodec.example.columns import BytesColumn, Row
-from tfrcodec.example.messages import parse_message
+from tfrcodec.example.messages import parse_message, unknown_field_set
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Raw, Spec, VarLen
 from tfrcodec.example.stored import Lists, Stored, Values
 from tfrcodec.example.wire import BYTES, FLOAT, INT64
@@ -32,10 +32,10 @@ def stored_lists(payload: bytes) -> dict[str, tuple[int, Any]] | None:
     message = parse_message("SequenceExample", payload)
     if message is None or message.HasField("feature_lists"):
         return None
-    lists = {}
+    lists, unknown_fields = {}, unknown_field_set()
     for entry in message.context.feature:
         feature = entry.value
-        if (field := feature.WhichOneof("kind")) is None:
+        if (field := feature.WhichOneof("kind")) is None or unknown_fields(entry):
             return None
         lists[entry.key] = _KINDS[field], getattr(feature, field).value
     return lists or None
