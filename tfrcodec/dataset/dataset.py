@@ -199,10 +199,10 @@ class Dataset:
     def _sample(self) -> Array:
         """Return all of a small source, records from all over a large one, and the start of a remote one."""
         records, size = self._records, len(self)
-        if records.index.is_complete and records.parts.nbytes <= _SAMPLE_BYTES:
+        if records.index.is_complete and records.index.nbytes <= _SAMPLE_BYTES:
             return np.arange(size)
         wanted = (
-            max(records.parts.nbytes // _REMOTE_SHARE, 2**14) if records.parts.is_remote else _SAMPLE_BYTES
+            max(records.index.nbytes // _REMOTE_SHARE, 2**14) if records.parts.is_remote else _SAMPLE_BYTES
         )
         count = min(min(wanted, _SAMPLE_BYTES) // records.mean_size, _BLOCK_RECORDS)
         places = np.arange(min(size, max(count, _FEWEST_SAMPLED)))

@@ -31,6 +31,16 @@ def probes(count: int) -> Array:
     return np.arange(count) if count <= _PROBES else np.arange(_PROBES) * (count - 1) // (_PROBES - 1)
 
 
+def _extended(used: Array, more: Array, growth: float) -> Array:
+    """Return `used` and then `more`, as the start of a larger array whose rest is untouched, and so free."""
+    room, size = used if used.base is None else used.base, len(used) + len(more)
+    if size > len(room):
+        room = np.empty(int(size * growth), used.dtype)
+        room[: len(used)] = used
+    room[len(used) : size] = more.astype(used.dtype)
+    return room[:size]
+
+
 class RecordIndex:
     """Records are numbered across files, and grouped in runs that lie back to back in one file.
 
@@ -40,10 +50,11 @@ class RecordIndex:
     differs only for a file that was copied to the spool.
     """
 
-    def __init__(self) -> None:
-        # `array` grows in place, where joining NumPy arrays would need twice the memory.
-        self._starts = array("I", [0])
-        self._checksums = array("I")
+    def __init__(self, expected_bytes: int = 0) -> None:
+        self.nbytes = 0
+        self._expected_bytes = expected_bytes
+        self._starts: Array = np.zeros(1, np.uint32)
+        self._checksums: Array = np.zeros(0, np.uint32)
         self._run_firsts, self._run_files = array("q"), array("q")
         self._run_offsets, self._run_positions = array("q"), array("q")
         self._file_firsts = array("q", [0])
@@ -65,9 +76,13 @@ class RecordIndex:
             self._run_files.append(len(self._complete))
             self._run_offsets.append(int(bounds[first]))
             self._run_positions.append(int(bounds[first]) - offset + position)
-        self._starts.frombytes((bounds[1:] + (self._starts[-1] - offset)).astype(np.uint32).tobytes())
-        self._checksums.frombytes(checksums.astype(np.uint32).tobytes())
         self._next_offset = int(bounds[-1])
+        starts = bounds[1:] + (self.nbytes - offset)
+        self.nbytes += self._next_offset - offset
+        # Outgrown arrays stay in the heap, so grow in a few large steps, to the size that the files suggest.
+        growth = min(max(1.1 * self._expected_bytes / self.nbytes, 1.5), 16)
+        self._starts = _extended(self._starts, starts, growth)
+        self._checksums = _extended(self._checksums, checksums, growth)
 
     def end_file(self, *, complete: bool) -> None:
         self._file_firsts.append(len(self))
@@ -76,13 +91,13 @@ class RecordIndex:
 
     def extent(self, record: int) -> tuple[int, int, int]:
         """Return one record's file, position and size."""
-        starts, run = self._starts, bisect_right(self._run_firsts, record) - 1
-        start = starts[record]
-        position = self._run_positions[run] + ((start - starts[self._run_firsts[run]]) & _LOW)
-        return self._run_files[run], position, (starts[record + 1] - start) & _LOW
+        start_of, run = self._starts.item, bisect_right(self._run_firsts, record) - 1
+        start = start_of(record)
+        position = self._run_positions[run] + ((start - start_of(self._run_firsts[run])) & _LOW)
+        return self._run_files[run], position, (start_of(record + 1) - start) & _LOW
 
     def extents(self, records: Array) -> Extents:
-        starts, firsts = np.asarray(self._starts), np.asarray(self._run_firsts)
+        starts, firsts = self._starts, np.asarray(self._run_firsts)
         runs = firsts[1:].searchsorted(records, "right")
         low = starts.take(records)
         positions = np.asarray(self._run_positions).take(runs) + (low - starts.take(firsts.take(runs)))
@@ -101,10 +116,10 @@ class RecordIndex:
 
     def agrees(self, record: int, file: int, checksum: int) -> bool:
         """Tell whether a record still has the checksum that it had, if that is known."""
-        return self._checksums[record] == checksum or not self._complete[file]
+        return self._checksums.item(record) == checksum or not self._complete[file]
 
     def disagreeing(self, records: Array, files: Array, checksums: Array) -> Array:
-        changed = (np.asarray(self._checksums).take(records) != checksums).nonzero()[0]
+        changed = (self._checksums.take(records) != checksums).nonzero()[0]
         return records[changed[np.asarray(self._complete).take(files[changed]) != 0]]
 
     @property
@@ -117,8 +132,8 @@ class RecordIndex:
 
         The first covers all sizes and a few checksums. The second covers all checksums, if all are known.
         """
-        checksums = np.asarray(self._checksums)
-        layout = hashlib.sha256(np.asarray(self._starts).astype("<u4", copy=False).data)
+        checksums = self._checksums
+        layout = hashlib.sha256(self._starts.astype("<u4", copy=False).data)
         for first, end in pairwise(self._file_firsts):
             layout.update(checksums.take(first + probes(end - first)).astype("<u4").tobytes())
         if not self.is_complete:

@@ -44,8 +44,7 @@ class Parts:
     """Making one scans each file that has no saved index, and spools those without random access."""
 
     def __init__(self, files: list[File], on_corrupt: OnCorrupt) -> None:
-        self.index = RecordIndex()
-        self.nbytes = 0
+        self.index = RecordIndex(sum(file.size or 0 for file in files))
         self.is_remote = False  # whether any read goes over a network
         self._parts: list[_Part] = []
         self._spool: Spool | None = None
@@ -58,7 +57,6 @@ class Parts:
             self.is_remote |= not part.spooled and part.file is not None and part.file.path is None
             if isinstance(found, SavedIndex):
                 self.index.add(found.bounds, found.checksums, 0)
-                self.nbytes += int(found.bounds[-1])
             elif part.spooled:
                 self._spool = self._spool or Spool()
                 self._spool.append(self._indexed(file_blocks(found, on_corrupt), self._spool))
@@ -114,7 +112,6 @@ class Parts:
         for block in blocks:
             bounds, checksums = file_bounds(block), windows(block.data, "<u4")[block.bounds[1:] - FOOTER.size]
             self.index.add(bounds, checksums, spool.size if spool else int(bounds[0]))
-            self.nbytes += block.nbytes
             yield block
 
     def _living_spool(self) -> Spool:

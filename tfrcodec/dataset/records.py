@@ -45,7 +45,7 @@ class Records:
 
     @property
     def mean_size(self) -> int:
-        return self.parts.nbytes // len(self) if len(self) else 1
+        return self.index.nbytes // len(self) if len(self) else 1
 
     @property
     def are_large(self) -> bool:
@@ -102,7 +102,7 @@ class Records:
         self._plain_reads += reads
         if self._plain_reads < max(len(self) * _SHARE_BEFORE_MAPPING, len(self.parts), 64):
             return None
-        if self.parts.is_remote or self.are_large or not can_map(len(self.parts), self.parts.nbytes):
+        if self.parts.is_remote or self.are_large or not can_map(len(self.parts), self.index.nbytes):
             return None
         self._mapped = mapped = MappedFiles(*zip(*map(self.parts.local, range(len(self.parts)))))
         return mapped
