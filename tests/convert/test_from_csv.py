@@ -76,6 +76,7 @@ SAVED = {
     "comment": "# exported, by a tool\n" + CLEAN,
     "all quoted": quoted(CLEAN),
     "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before quotes": quoted(CLEAN).replace(",", ", "),
     "commas at line ends": CLEAN.replace("\n", ",\n"),
     "NA for empty": CLEAN.replace(",,", ",NA,"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -196,6 +197,12 @@ def test_empty_cells_take_the_default(column, cells, default, expected):
     assert column(cells, defaults={"a": default}) == expected
 
 
+def test_a_large_integer_is_never_rounded_on_its_way(column):
+    assert column(["9007199254740993", "3.0"], {"a": tfr.Fixed("int64")}) == [ints(2**53 + 1), ints(3)]
+    with pytest.raises(tfr.SchemaError, match="no exact type"):
+        column(["9007199254740993", ""], defaults={"a": 0.5})
+
+
 def test_a_default_that_does_not_fit_is_refused(column):
     with pytest.raises(tfr.SchemaError, match="default 'x'"):
         column(["1", ""], defaults={"a": "x"})
@@ -277,6 +284,9 @@ def test_a_column_with_no_name_is_kept(run, path, stored):
     ("content", "message"),
     [
         ("", "no header"),
+        ("name\nSmith, John\nDoe, Jane\nRoe, Jim\n", "line 1, 'name', may be a title or the header"),
+        ("Title\nx\n1\n2\n", "line 2 has 'x'.*skip_rows=1"),
+        ("a,b\n1,2\na,b\n3,4\n", "header comes again"),
         ("a,a\n1,2\n", "two columns have the name 'a'"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ("a,b\n" + "1,2\n" * 200 + "3\n", "line 202 has 1 cell,"),

@@ -98,6 +98,12 @@ def test_the_files_of_a_folder_share_one_kind_for_each_feature(tmp_path, path, s
     assert stored(path) == [{}, {"a": floats(1)}, {"a": floats(0.5)}]
 
 
+def test_rows_of_nothing_but_nulls_are_records_too(parquet, path, stored):
+    pq.write_table(pa.table({"a": [None, None]}), parquet)
+    convert.from_parquet(parquet, path)
+    assert stored(path) == [{}, {}]
+
+
 def test_a_partitioned_folder_is_refused_and_not_read_without_its_column(tmp_path, path):
     pq.write_to_dataset(pa.table({"a": [1], "year": [2024]}), tmp_path / "parts", partition_cols=["year"])
     with pytest.raises(tfr.TFRecordError, match="year=2024"):

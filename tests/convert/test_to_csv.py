@@ -107,6 +107,19 @@ def test_feature_lists_come_back(round_trip):
     )
 
 
+def test_the_same_schema_serves_both_ways(path, tmp_path):
+    schema = {
+        "a": tfr.VarLen("str"),
+        "b": tfr.Fixed("str"),
+        "c": tfr.Raw("float64", (2,)),
+        "d": tfr.Fixed("bool"),
+    }
+    tfr.write(path, [{"a": ["x", "y"], "b": "[1]", "c": [0.1, 1e300], "d": True}], schema)
+    convert.to_csv(path, tmp_path / "out.csv", schema)
+    convert.from_csv(tmp_path / "out.csv", tmp_path / "back", schema)
+    assert (tmp_path / "back").read_bytes() == path.read_bytes()
+
+
 def test_bytes_that_are_no_text_are_refused_by_name(path, tmp_path):
     tfr.write(path, {"image": [b"\xff\xd8"], "label": [1]})
     with pytest.raises(tfr.SchemaError, match=r"'image'.*columns="):

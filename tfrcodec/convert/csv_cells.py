@@ -23,13 +23,13 @@ _ZERO, _NINE, _PLUS, _POINT, _COMMA = b"09+.,"
 _THIN_GAPS = "\u00a0\u202f\u2009’"
 
 
-def read_numbers(cells: pa.Array, mark: str, declared: bool) -> pa.Array | None:
-    """Return int64 or float64. `mark` is the decimal mark. Codes are numbers only if `declared` so."""
+def read_numbers(cells: pa.Array, mark: str, declared: str | None) -> pa.Array | None:
+    """Return int64 or float64. `mark` starts decimals. Codes are numbers only if a dtype is `declared`."""
     plain = None if mark == "," else _plain_numbers(cells, declared)
     if plain is not None:
         return plain
     if declared:
-        cells = _undressed(cells)
+        cells = _undressed(cells, mark)
     # One cell settles it for most columns of text, and costs far less than tidying them all.
     first = (cells[0].as_py() or "").strip().lower() if len(cells) else ""
     if first not in MISSING_MARKS and not re.match(r"[+\-−]?(?:[.,]?\d|inf|nan)", first):
@@ -47,8 +47,9 @@ def read_numbers(cells: pa.Array, mark: str, declared: bool) -> pa.Array | None:
     return _plain_numbers(_ungrouped(_tidied(cells), ".", ","), declared)
 
 
-def _undressed(cells: pa.Array) -> pa.Array:
-    """Take off a currency sign, and put an accountant's minus, (5) or 5-, in front."""
+def _undressed(cells: pa.Array, mark: str) -> pa.Array:
+    """Take off a currency sign and a fraction of zeros, and put the minus of (5) or 5- in front."""
+    cells = pc.replace_substring_regex(cells, rf"(\d)[{mark}]0+$", r"\1")
     cells = pc.replace_substring_regex(cells, r"[\s\pZ]*\p{Sc}[\s\pZ]*", "", max_replacements=1)
     return pc.replace_substring_regex(cells, r"^\s*(?:\(([\d.,]+)\)|([\d.,]+)-)\s*$", r"-\1\2")
 
@@ -85,7 +86,7 @@ def _ungrouped(cells: pa.Array, mark: str, separator: str) -> pa.Array:
     return pc.if_else(grouped, pc.replace_substring_regex(cells, f"[{separator}{_THIN_GAPS} ']", ""), cells)
 
 
-def _plain_numbers(cells: pa.Array, declared: bool) -> pa.Array | None:
+def _plain_numbers(cells: pa.Array, declared: str | None) -> pa.Array | None:
     if cells.null_count == len(cells):
         return pa.nulls(len(cells))
     text = bytes_of(cells)
@@ -102,7 +103,7 @@ def _plain_numbers(cells: pa.Array, declared: bool) -> pa.Array | None:
             return None
         cells = pc.replace_substring_regex(cells, r"^\+([\d.])", r"\1")
     is_whole = highest <= _NINE and not (data == _POINT).any()
-    for target in [pa.int64()] * int(is_whole) + [pa.float64()] * int(declared or not is_whole):
+    for target in [pa.int64()] * int(is_whole) + [pa.float64()] * int(bool(declared) or not is_whole):
         try:
             cells[:8].cast(target)  # a cast goes on after a failure, slowly
             numbers = cells.cast(target)
@@ -112,21 +113,21 @@ def _plain_numbers(cells: pa.Array, declared: bool) -> pa.Array | None:
     return None
 
 
-def _is_faithful(cells: pa.Array, floats: pa.Array, declared: bool) -> bool:
+def _is_faithful(cells: pa.Array, floats: pa.Array, declared: str | None) -> bool:
     """Tell that no long integer lost digits, and that nothing overflowed to infinity."""
     sizes = np.abs(numbers_of(floats))
     if not (sizes >= 2**53).any():
         return True
     if _any_match(cells.filter(pc.is_inf(floats)), r"\d"):
         return False
-    return declared or not _any_match(cells, r"^-?\d{16,}$")
+    return "float" in declared if declared else not _any_match(cells, r"^-?\d{16,}$")
 
 
 def _any_match(cells: pa.Array, pattern: str) -> bool:
     return pc.match_substring_regex(cells, pattern).true_count > 0
 
 
-def read_booleans(cells: pa.Array, declared: bool) -> pa.Array | None:
+def read_booleans(cells: pa.Array, declared: str | None) -> pa.Array | None:
     for part in (cells[:8], cells):
         words = _tidied(part)
         if _is_among(words, "true", "false").true_count + words.null_count < len(words):
@@ -134,7 +135,7 @@ def read_booleans(cells: pa.Array, declared: bool) -> pa.Array | None:
     return words.cast(pa.bool_()) if words.null_count < len(words) else pa.nulls(len(words))
 
 
-def read_lists(cells: pa.Array, declared: bool) -> pa.Array | None:
+def read_lists(cells: pa.Array, declared: str | None) -> pa.Array | None:
     """Read cells such as `[1, 2]`, which hold JSON."""
     if pc.starts_with(cells, "[").false_count:
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -70,7 +70,7 @@ def from_csv(
     notes += [
         f"the column {name!r} is stored as text, because of the cell {found.misfit[:60]!r}"
         for name, found in evidence.items()
-        if found.misfit and not found.types
+        if found.misfit and not found.types and name not in schema
     ]
     return Converted(records, notes)
 
@@ -90,11 +90,14 @@ class _Csv(TextFormat[Evidence]):
     schema: Schema
     columns: list[str] | None
     defaults: Mapping[str, Any]
+    _headers: set[str] = field(default_factory=set)  # the names in all files that were begun
 
     def chunks(self) -> Generator[Chunk, None, None]:
         for file in self.files:
             with open_lines(file, self.encoding) as lines:
-                yield from chunks_of(lines, self.dialect)
+                for chunk in chunks_of(lines, self.dialect):
+                    self._headers = self._headers.union(filter(None, chunk.layout.names))
+                    yield chunk
 
     def examine(self, chunk: Chunk, known: dict[str, Evidence]) -> Examined[Evidence]:
         layout, evidence, values = chunk.layout, {}, {}
@@ -110,7 +113,7 @@ class _Csv(TextFormat[Evidence]):
             readings = [
                 r for r in self._readings(name, layout) if name not in known or r in known[name].types
             ]
-            evidence[name], values[name] = examine(cells, layout, readings, name in self.schema)
+            evidence[name], values[name] = examine(cells, layout, readings, self._dtype(name))
             values[name][TEXT] = cells
         return Examined(evidence, len(table[0]), _Parsed(layout, len(table[0]), values))
 
@@ -120,25 +123,17 @@ class _Csv(TextFormat[Evidence]):
 
     def _readings(self, name: str, layout: Layout) -> list[str]:
         if self._dtype(name) in TEXT_DTYPES:
-            return []
+            return ["list"] * layout.is_export
         marks = self.decimal or ("." if layout.is_export else ".,")
         return [*marks, "boolean", *["list"] * (layout.is_export or name in self.schema)]
 
     def plan(self, evidence: dict[str, Evidence]) -> dict[str, Choice]:
-        known = {*evidence, *(name for found in evidence.values() for name in found.layout.names if name)}
+        known = {*evidence, *self._headers}
         for names in (self.columns, self.schema, self.defaults):
-            check_names(names, known or self._header(), self.files[0].name)
+            check_names(names, known, self.files[0].name)
         proven = {found.proven_mark for found in evidence.values()} - {None}
         mark = self.decimal or (proven.pop() if len(proven) == 1 else None)
-        return {
-            name: Choice(TEXT, pa.large_string())
-            if self._dtype(name) in TEXT_DTYPES
-            else choose(name, found, mark, self._dtype(name))
-            for name, found in evidence.items()
-        }
-
-    def _header(self) -> list[str]:
-        return next(self.chunks()).layout.names
+        return {name: choose(name, found, mark, self._dtype(name)) for name, found in evidence.items()}
 
     def encode(self, parsed: _Parsed, plan: dict[str, Choice]) -> list[Block]:
         arrays, planned = {}, {}
@@ -152,15 +147,14 @@ class _Csv(TextFormat[Evidence]):
                 default = self._default(name, kind)
                 if kind == pa.null() or default.type == pa.float64():
                     kind = default.type
-                array = _filled(array, default)
+                array = _filled(array, default, name)
             arrays[name], planned[name] = array, kind
         if not parsed.rows:
             return []
         with errors_in(parsed.layout.path):
             schema = schema_from_arrow(pa.schema(planned), self.schema)
-            return encode(
-                from_record_batch(pa.RecordBatch.from_arrays([*arrays.values()], [*arrays]), schema), schema
-            )
+            batch = pa.RecordBatch.from_arrays([*arrays.values()], [*arrays])
+            return encode(from_record_batch(batch, schema), schema, parsed.rows)
 
     def _default(self, name: str, kind: pa.DataType) -> pa.Scalar:
         """Read the default as a cell is read, so that the shell and Python can give it alike."""
@@ -168,7 +162,7 @@ class _Csv(TextFormat[Evidence]):
         cell = pa.array([value.decode() if isinstance(value, bytes) else str(value)], pa.large_string())
         if kind != pa.large_string():
             for reading in ("list",) if pa.types.is_nested(kind) else (".", "boolean"):
-                found = READINGS[reading](cell, declared=kind != pa.null())
+                found = READINGS[reading](cell, declared=None if kind == pa.null() else str(kind))
                 if found is not None and not found.null_count:
                     return found[0]
             if kind != pa.null() or name in self.schema:
@@ -181,10 +175,15 @@ class _Csv(TextFormat[Evidence]):
         return cell[0]
 
 
-def _filled(array: pa.Array, default: pa.Scalar) -> pa.Array:
-    if array.type in (pa.null(), pa.bool_()) or default.type == pa.float64():
-        array = array.cast(default.type, safe=False)
-    return array.fill_null(default.cast(array.type, safe=False))
+def _filled(array: pa.Array, default: pa.Scalar, name: str) -> pa.Array:
+    try:
+        if array.type in (pa.null(), pa.bool_()) or default.type == pa.float64():
+            array = array.cast(default.type)
+        return array.fill_null(default.cast(array.type))
+    except pa.ArrowInvalid as error:
+        raise SchemaError(
+            f"the default {default} and the values have no exact type in common: {error}", feature=name
+        ) from None
 
 
 def _parse(chunk: Chunk) -> list[pa.Array]:
@@ -198,8 +197,11 @@ def _parse(chunk: Chunk) -> list[pa.Array]:
         misfits.append(row)
         return "error"
 
-    # Arrow takes a byte order mark off any buffer; a line before it keeps it as the cell's own.
-    content = (chunk.text if chunk.text[:1] not in "\ufeff" else "\n" + chunk.text).encode()
+    text = chunk.text
+    if layout.is_padded and '"' in text:  # Arrow sees a quote only right after the delimiter
+        text = re.sub(rf'(?<![^{re.escape(layout.delimiter)}\r\n]) *+((?:"[^"]*+")++)', r"\1", text)
+    # Arrow refuses an empty buffer, and takes a byte order mark off any. A blank line first prevents both.
+    content = ("\n" + text if text[:1] in "\ufeff" else text).encode()
     try:
         table = csv.read_csv(
             pa.BufferReader(content),

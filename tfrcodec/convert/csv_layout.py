@@ -65,7 +65,8 @@ def chunks_of(lines: Lines, dialect: Dialect) -> Iterator[Chunk]:
     layout, above = _find_layout(text, lines.name, dialect)
     line, text = line + count_lines(text[:above]), text[above:] or lines.read(CHUNK_SIZE)
     chunk = _closed(Chunk(layout, text, line), lines)
-    while (following := Chunk(layout, line=lines.line, text=lines.read(CHUNK_SIZE))).text:
+    size = CHUNK_SIZE * min(16, 1 + len(layout.names) // 400)  # each column of a chunk has a fixed cost
+    while (following := Chunk(layout, line=lines.line, text=lines.read(size))).text:
         if not following.text.isspace():
             yield chunk
             chunk = _closed(following, lines)
@@ -175,11 +176,13 @@ def _find_layout(text: str, path: str, dialect: Dialect) -> tuple[Layout, int]:
     titles = 0 if dialect.skip_rows is not None else _count_titles(rows, lines, dialect)
     title = " ".join(rows[0].filled) if titles else ""
     first, *body = rows[titles:]
-    names = [unguard_name(cell) if is_export else cell.strip() for cell in first.cells]
+    names = [unguard_name(cell) if is_export else _header_name(cell) for cell in first.cells]
     has_header = dialect.header
     if has_header is None:
         has_header = dialect.names is None or names == list(dialect.names)
         if dialect.names is None and not is_export:
+            if titles:
+                _refuse_doubtful_title(rows[titles - 1], first, body, path)
             _refuse_values_as_names(first, path)
     if dialect.skip_rows is None and not is_export:
         _refuse_second_header(body if has_header else [first, *body], path)
@@ -214,6 +217,21 @@ def _count_titles(rows: list[_Row], lines: list[str], dialect: Dialect) -> int:
     return len(rows) - 1
 
 
+def _header_name(cell: str) -> str:
+    return cell.strip().strip('"') if cell.startswith(" ") else cell.strip()
+
+
+def _refuse_doubtful_title(title: _Row, header: _Row, body: list[_Row], path: str) -> None:
+    """Only a gap below it, or numbers in the table, tell a title from the header of one column of text."""
+    has_numbers = any(_is_number(cell) for row in body for cell in row.filled)
+    if not (has_numbers or header.start > title.end or title.cells[0].startswith(("#", "sep="))):
+        raise TFRecordError(
+            f"line {title.end}, {title.filled[0]!r:.40}, may be a title or the header. For a title, say "
+            f'skip_rows={header.start}. For a single column, say skip_rows=0 and delimiter="|".',
+            path,
+        )
+
+
 def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER, cell.strip()))
 
@@ -222,7 +240,7 @@ def _refuse_values_as_names(header: _Row, path: str) -> None:
     numbers = [cell for cell in header.filled if _is_number(cell)]
     if numbers:
         raise TFRecordError(
-            f"line {header.end} holds the number {numbers[0]!r}, so it may be values and not a header. "
+            f"line {header.end} holds the number {numbers[0]!r:.40}, so it may be values and not a header. "
             "If there is no header, give the column names with names=. If this is one, say header=True.",
             path,
         )
@@ -237,9 +255,9 @@ def _refuse_second_header(rows: list[_Row], path: str) -> None:
         values = [cell for cell in cells if cell.strip().lower() not in MISSING_MARKS]
         if len(values) > 1 and all(map(_is_number, values)) and top.strip().lower() not in MISSING_MARKS:
             words.append(top)
-    if words and len(rows[0].cells) > 1:
+    if words := [word for word in words if not re.search(r"\d", word)]:  # with digits, it is a code
         raise TFRecordError(
-            f"line {rows[0].end} has {words[0]!r} above a column of numbers, so it may be a row of units, "
+            f"line {rows[0].end} has {words[0]!r:.40} above a column of numbers, so it may be units, "
             f"or the header under a title. Remove a row of units. For a header, say "
             f"skip_rows={rows[0].start}. If it holds values, say skip_rows=0.",
             path,

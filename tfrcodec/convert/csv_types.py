@@ -12,6 +12,7 @@ from tfrcodec.arrow.importing import bytes_of
 from tfrcodec.convert.csv_cells import READINGS
 from tfrcodec.convert.csv_layout import Layout
 from tfrcodec.errors import SchemaError
+from tfrcodec.example.specs import TEXT_DTYPES
 
 TEXT = "text"
 
@@ -44,7 +45,9 @@ class Evidence:
     def proven_mark(self) -> str | None:
         """The decimal mark, if only one reads the cells, and reads decimals."""
         marks = [mark for mark in ".," if mark in self.types]
-        if len(marks) != 1 or not self.marked or self.types[marks[0]] != pa.float64():
+        if len(marks) != 1 or not self.marked:
+            return None
+        if self.types[marks[0]] != pa.float64() and marks[0] not in self.marked:
             return None
         # Where commas also part the cells, "1,5" is as likely to be a list.
         return None if marks == [","] and self.layout.delimiter == "," else marks[0]
@@ -66,7 +69,7 @@ def _wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
 
 
 def examine(
-    cells: pa.Array, layout: Layout, readings: list[str], declared: bool
+    cells: pa.Array, layout: Layout, readings: list[str], declared: str | None
 ) -> tuple[Evidence, dict[str, pa.Array]]:
     """Return the evidence in `cells`, and their values under each of `readings` that they allow."""
     values: dict[str, Any] = {}
@@ -75,6 +78,8 @@ def examine(
     for reading in readings:
         if reading == "," and "." in values and not has_mark:
             values[reading] = values["."]
+        elif reading == layout.delimiter and values.get(".") is not None and ord(",") not in data:
+            continue  # between commas, 1.234 is no thousand
         else:
             values[reading] = READINGS[reading](cells, declared=declared)
     values = {reading: array for reading, array in values.items() if array is not None}
@@ -91,7 +96,7 @@ def _first(cells: pa.Array, pattern: str) -> str | None:
     return cells[matches[0].as_py()].as_py() if len(matches) else None
 
 
-def _misfit(cells: pa.Array, readings: list[str], declared: bool) -> str | None:
+def _misfit(cells: pa.Array, readings: list[str], declared: str | None) -> str | None:
     """Return the cell at which the last reading fails, unless the column starts with plain words."""
     fitting, failing = 0, len(cells)
     while failing - fitting > 1:
@@ -110,12 +115,21 @@ def choose(name: str, evidence: Evidence, file_mark: str | None, declared: str |
     """`file_mark` is the decimal mark that the user gave or that other columns prove."""
     types = {reading: kind for reading, kind in evidence.types.items() if kind != pa.null()}
     if not types:
+        if declared in TEXT_DTYPES:
+            return Choice(TEXT, pa.large_string())
         if evidence.types and (declared or not evidence.has_text):
             return Choice(min(evidence.types), pa.null())
         if declared:
             cell = "its cells are" if evidence.misfit is None else f"the cell {evidence.misfit!r} is"
             raise SchemaError(
                 f"{cell} not {declared}. Correct it, or declare the column as str.",
+                evidence.layout.path,
+                feature=name,
+            )
+        if evidence.misfit == name:
+            raise SchemaError(
+                "the header comes again among the rows. Remove it or, if files were joined, convert them as "
+                "several sources. If it is a value, declare the column as str.",
                 evidence.layout.path,
                 feature=name,
             )

@@ -77,7 +77,11 @@ def from_images(
                 if not skip_broken:
                     raise
                 failures.append(f"passed over {name}, a broken image: {error.__cause__}")
-        return encode(_columns(pictures, labels), None), failures, sum(p.is_turned for p in pictures.values())
+        return (
+            encode(_columns(pictures, labels), None, len(pictures)),
+            failures,
+            sum(p.is_turned for p in pictures.values()),
+        )
 
     def blocks() -> Iterator[Block]:
         nonlocal turned

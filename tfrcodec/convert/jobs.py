@@ -46,8 +46,10 @@ class Converted(NamedTuple):
     classes: Sequence[str] = ()
 
 
-def encode(columns: Columns, schema: Schema | None) -> list[Block]:
+def encode(columns: Columns, schema: Schema | None, rows: int) -> list[Block]:
     """Return the blocks of one batch. Each batch has an encoder of its own, so threads share nothing."""
+    if not columns:  # a column with no values still gives the number of rows
+        columns, schema = {"": [None] * rows}, None
     return list(Encoder(schema).encode_columns(columns))
 
 

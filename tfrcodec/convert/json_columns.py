@@ -50,6 +50,10 @@ class Evidence:
         return Sequence(spec) if self.has_steps else spec
 
 
+class TooSparse(Exception):
+    """Columns of these rows would be nearly empty. Fewer rows at a time keep the cost linear."""
+
+
 @dataclass
 class Flattener:
     """Gathers the columns of some rows, and the evidence for their types."""
@@ -63,9 +67,15 @@ class Flattener:
     evidence: dict[str, Evidence] = field(default_factory=dict)
 
     def add_rows(self, rows: list[Row]) -> None:
-        for key in dict.fromkeys(chain.from_iterable(rows)):
+        for key in self._keys(rows):
             if key != KEEP_ORDER:
                 self._add(key, [row.get(key) for row in rows])
+
+    def _keys(self, objects: list[Row]) -> dict[str, None]:
+        keys, rows = dict.fromkeys(chain.from_iterable(objects)), len(self.lines)
+        if rows > 64 and len(keys) * rows > 2**16 + 10 * sum(map(len, objects)):
+            raise TooSparse
+        return keys
 
     def _add(self, name: str, values: list[Any]) -> list[str]:
         """Return the columns that `values` give. Objects, and lists of them, give one for each key."""
@@ -80,7 +90,7 @@ class Flattener:
         if not (dict in types or known) or not types <= {dict, type(None)}:
             return self._keep(name, values) if is_wanted else []
         members = []
-        for key in dict.fromkeys(chain.from_iterable(filter(None, leaves))):
+        for key in self._keys(list(filter(None, leaves))):
             members += self._add(f"{name}/{key}", [_member(value, key) for value in values])
         # An empty list of objects gives an empty list for each key, also for those that only other rows show.
         for other in known.difference(members, self.columns):

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
 from tfrcodec.convert import json_tags
 from tfrcodec.convert.inputs import input_files, rereadable
 from tfrcodec.convert.jobs import Converted, WriteOptions, check_names, encode, errors_in
-from tfrcodec.convert.json_columns import Evidence, Flattener
+from tfrcodec.convert.json_columns import Evidence, Flattener, TooSparse
 from tfrcodec.convert.text import open_lines
 from tfrcodec.convert.widening import Examined, TextFormat, merged, write_text
-from tfrcodec.errors import TFRecordError
+from tfrcodec.errors import SchemaError, TFRecordError
 from tfrcodec.example.columns import Columns, Row
 from tfrcodec.example.decoder import column_names
 from tfrcodec.example.messages import parse_message
 from tfrcodec.example.specs import LIST_PREFIX, Schema, check_schema
 from tfrcodec.example.wire import key_order
 from tfrcodec.framing.block import Block, frame_payloads
+from tfrcodec.limits import MAX_FEATURES
 from tfrcodec.storage import Destination, File, Source
 
 _CHUNK_SIZE = 2**20  # as Python objects it is ten times that
@@ -73,15 +74,24 @@ class _JsonLines(TextFormat[Evidence]):
                     yield _Chunk(file.name, text, line)
 
     def examine(self, chunk: _Chunk, known: dict[str, Evidence]) -> Examined[Evidence]:
-        evidence: dict[str, Evidence] = {}
-        groups, first = [], 0
+        if len(known) > MAX_FEATURES:
+            raise SchemaError(
+                f"there are more than {MAX_FEATURES:,} keys. Choose some with columns=.", chunk.path
+            )
         rows, lines = _parse(chunk)
-        for part in _dense_parts(rows):
-            flat = Flattener(self.schema, self.columns, known, chunk.path, lines[first : first + len(part)])
-            flat.add_rows(part)
+        evidence: dict[str, Evidence] = {}
+        groups, parts = [], [(0, len(rows))] if rows else []
+        while parts:
+            start, stop = parts.pop()
+            flat = Flattener(self.schema, self.columns, known, chunk.path, lines[start:stop])
+            try:
+                flat.add_rows(rows[start:stop])
+            except TooSparse:
+                middle = (start + stop) // 2
+                parts += (middle, stop), (start, middle)
+                continue
             evidence.update(merged(evidence, flat.evidence))
-            groups.append(_Group(chunk.path, first, part, flat.columns))
-            first += len(part)
+            groups.append(_Group(chunk.path, start, rows[start:stop], flat.columns))
         return Examined(evidence, len(rows), groups)
 
     def plan(self, evidence: dict[str, Evidence]) -> dict[str, Any]:
@@ -95,10 +105,7 @@ class _JsonLines(TextFormat[Evidence]):
         for path, first, rows, columns in parsed:
             kindless = _take_kindless(columns)
             with errors_in(path, first):
-                # A column with no values gives the number of rows, even if no key does.
-                made = encode(
-                    columns or {"": [None] * len(rows)}, {name: plan[name] for name in columns} or None
-                )
+                made = encode(columns, {name: plan[name] for name in columns}, len(rows))
             if kindless or any(json_tags.KEEP_ORDER in row for row in rows):
                 payloads = [payload for block in made for payload in block.payloads()]
                 made = [
@@ -131,15 +138,6 @@ def _parse(chunk: _Chunk) -> tuple[list[Row], list[int]]:
         rows.append(row)
         numbers.append(number)
     return rows, numbers
-
-
-def _dense_parts(rows: list[Row]) -> Iterator[list[Row]]:
-    """Halve until columns are not nearly empty, so that ever new keys cost no more than their own size."""
-    if len(rows) > 64 and len(set().union(*rows)) * len(rows) > 2**16 + 10 * sum(map(len, rows)):
-        yield from _dense_parts(rows[: len(rows) // 2])
-        yield from _dense_parts(rows[len(rows) // 2 :])
-    elif rows:
-        yield rows
 
 
 def _take_kindless(columns: Columns) -> dict[int, list[str]]:

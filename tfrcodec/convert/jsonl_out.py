@@ -91,7 +91,7 @@ def _exact_rows(export: Export, keep_order: bool, block: Block) -> list[Row]:
     """Encoding the columns again shows the records that hold more than columns can."""
     columns = export.decoder.decode(block)
     rows = _rows(export, len(block), columns)
-    again = encode(columns, export.schema)
+    again = encode(columns, export.schema, len(block))
     if again and np.array_equal(np.concatenate([part.framed() for part in again]), block.framed()):
         return rows
     return [

@@ -52,7 +52,8 @@ def from_parquet(
             file, first, batch = job
             with errors_in(file.name, first):
                 found = from_record_batch(batch, specs)
-                return encode({name: found[name] for name in found if name in specs}, specs)
+                chosen = {name: found[name] for name in found if name in specs}
+                return encode(chosen, specs, len(batch))
 
         batches = chain.from_iterable(_batches(file, columns) for file in files)
         blocks = chain.from_iterable(map_ahead(convert, batches, options.get("workers"), at_once=True))
@@ -139,10 +140,10 @@ def _read_footers(
     # File by file, so that a type with no stored form names its file.
     specs: dict[str, Spec] = {}
     for file, fields in zip(files, schemas):
+        typed = pa.schema([field for field in fields if field.type != pa.null()])
         with errors_in(file.name):
-            for name, spec in schema_from_arrow(fields, declared).items():
-                has_type = name not in fields.names or fields.field(name).type != pa.null()
-                if has_type and (columns is None or any(_is_within(name, parent) for parent in columns)):
+            for name, spec in schema_from_arrow(typed, declared).items():
+                if columns is None or any(_is_within(name, parent) for parent in columns):
                     specs[name] = _common(name, specs.get(name, spec), spec)
     for names in (columns, declared):
         check_names(names, known | specs.keys(), files[0].name)

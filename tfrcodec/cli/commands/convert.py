@@ -220,6 +220,7 @@ def _only(sources: Sequence[str]) -> str:
 
 
 def _image_at(target: str) -> list[Any]:
+    """A target that is named like an image may be one of the inputs."""
     return [target] if format_of(target) == "images" else []
 
 
