@@ -9,3 +9,6 @@ MAX_FEATURES = 1_000_000
 # Absent values that columns may spell out beyond ten for each present one. Without this bound,
 # a new key in every record would need memory that grows with the square of the file.
 MAX_ABSENT_CELLS = 200_000_000
+
+# Values that one serialized tensor may stand for by repeating its last. `serialize_tensor` never does that.
+MAX_REPEATED_VALUES = 2**22

@@ -7,12 +7,12 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
-from tfrcodec.errors import Misfit, SchemaError, positive_int
+from tfrcodec.errors import Misfit, SchemaError, positive_int, suggest_names
 from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from, wanted_keys
 from tfrcodec.example.parse import Wanted, parse_block
-from tfrcodec.example.rows import MixedSteps, rows_of, untyped_rows
-from tfrcodec.example.specs import Schema, Spec
+from tfrcodec.example.rows import OneByOne, rows_of, untyped_rows
+from tfrcodec.example.specs import LIST_PREFIX, Schema, Spec
 from tfrcodec.framing.block import Block
 from tfrcodec.framing.pacing import Pacing
 from tfrcodec.storage import File, Source, StorageOptions, resolve
@@ -94,9 +94,11 @@ def read_examples(
     """Yield one dict for each record. With no schema, every feature is a 1-D array or a list of bytes."""
     files = resolve(source, split, storage_options)
     schema = known_schema(files, schema)
-    blocks = read_blocks(files, on_corrupt)
+    blocks: Iterator[Block] = read_blocks(files, on_corrupt)
     names = column_names(columns)
     if schema is None:
+        if names is not None:
+            blocks = _holding(names, blocks, _name(files))
         return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, 1))
     decoded = decode_blocks(Decoder(schema, names), blocks)
     return chain.from_iterable(rows_of(decoded_columns, size) for size, decoded_columns in decoded)
@@ -260,11 +262,25 @@ def _drain(blocks: list[Block]) -> Iterator[Block]:
         yield blocks.pop(0)
 
 
+def _holding(names: list[str], blocks: Iterator[Block], path: str | None) -> Iterator[Block]:
+    """Pass `blocks` on, and at their end refuse a name that no record had."""
+    unseen, others = {name.removeprefix(LIST_PREFIX): name for name in names}, set[str]()
+    for block in blocks:
+        yield block
+        if unseen:
+            keys = parse_block(block, Wanted((), ())).skipped
+            others.update(keys[:1000])
+            unseen = {key: unseen[key] for key in unseen.keys() - keys if unseen[key] not in keys}
+    if unseen and others:
+        name = min(unseen.values())
+        raise SchemaError(f"no record has this feature. {suggest_names(name, others)}", path, feature=name)
+
+
 def _untyped_rows(wanted: Wanted, block: Block) -> Iterable[Row]:
     try:
         return untyped_rows(parse_block(block, wanted))
     except Misfit as misfit:
-        if isinstance(misfit, MixedSteps) and len(block) > 1:
+        if isinstance(misfit, OneByOne) and len(block) > 1:
             return chain.from_iterable(
                 _untyped_rows(wanted, block.slice(i, i + 1)) for i in range(len(block))
             )

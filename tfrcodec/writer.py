@@ -73,8 +73,11 @@ def write(
 def _batch_blocks(
     batches: Iterable[Mapping[str, Any]], encoder: Encoder, workers: int | None
 ) -> Iterator[Block]:
+    buffer = RowBuffer(encoder)
     for columns in batches:
-        yield from encoder.encode_columns(columns, workers)
+        yield from buffer.add_columns(columns, workers, check_first=False)
+    if buffer.size:
+        yield buffer.take_block()
 
 
 def write_batches(
@@ -96,8 +99,7 @@ def write_batches(
 
 def _row_blocks(rows: Iterable[Mapping[str, Any]], encoder: Encoder) -> Iterator[Block]:
     buffer = RowBuffer(encoder)
-    for _ in filter(None, map(buffer.add, rows)):
-        yield buffer.take_block()
+    yield from buffer.add_all(rows)
     if buffer.size:
         yield buffer.take_block()
 
@@ -146,11 +148,17 @@ class Writer:
 
     def write_batch(self, columns: Mapping[str, Any]) -> None:
         """Add a record for each row of a dict of columns."""
-        self._drain()
-        blocks = list(self._encoder.encode_columns(columns))
-        with self._aborting():
-            for block in blocks:
+        if self._payloads or self._closed or not self._rows.waits_for_a_kind():
+            self._drain()
+        before = self._encoder.count + self._rows.size
+        try:
+            for block in self._rows.add_columns(columns, None, check_first=True):
+                before = -1
                 self._sink.write(block)
+        except BaseException as error:
+            if before != self._encoder.count + self._rows.size:  # a part of the batch was taken
+                self._abort(error)
+            raise
 
     def write_record(self, payload: bytes) -> None:
         """Add one record with any payload."""

@@ -228,3 +228,15 @@ def test_an_absurd_length_is_a_format_error(path, length):
     path.write_bytes(wire.framed(PAYLOADS) + wire.header(length) + bytes(100))
     found, error = until_error(tfr.read_records(path))
     assert (found, error.record) == (PAYLOADS, 10)
+
+
+def test_a_spec_for_the_other_part_of_a_record_does_not_read_as_missing():
+    payload = wire.sequence_example({"c": ints(1)}, {"s": [ints(2)]})
+    for schema in ({"s": tfr.VarLen("int64")}, {"c": tfr.Sequence(tfr.VarLen("int64"))}):
+        with pytest.raises(tfr.SchemaError, match="Sequence"):
+            tfr.parse_examples([payload] * 20, schema)
+
+
+def test_rows_of_a_misspelt_column_end_in_an_error(path):
+    with pytest.raises(tfr.SchemaError, match="label"):
+        list(tfr.read_examples(wire.save(path, [{"label": ints(1)}]), columns=["lable"]))

@@ -173,3 +173,33 @@ def test_spans_are_copied_as_slices_would_copy_them(seed, count, extremes):
     target = np.zeros(lengths.sum() + count, np.uint8)
     spans.copy_spans(target, spans.offsets_of(lengths + 1)[:-1], source, starts, lengths)
     assert target.tobytes() == b"\0".join([*pieces, b""])
+
+
+@pytest.mark.parametrize("key", ["s", "input_token_ids", "a" * 200])
+@pytest.mark.parametrize("most", [2, 4, 9])
+def test_feature_lists_of_any_key_length_spoil_no_neighbour(path, key, most):
+    pairs = [({"id": ints(i)}, {key: [ints(1)] * (1 + i % most)}) for i in range(300)]
+    rows = [{"id": i, key: [1] * (1 + i % most)} for i in range(300)]
+    tfr.write(path, rows, {"id": tfr.Fixed("int64"), key: tfr.Sequence(tfr.Fixed("int64"))})
+    model.assert_same(list(tfr.read_records(path)), [wire.sequence_example(*pair) for pair in pairs])
+
+
+@pytest.mark.parametrize(
+    "value", [np.complex64(1 + 2j), np.int64(2**60 + 1), np.datetime64(5, "ns")], ids=repr
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_row_of_many_floats_refuses_what_one_float_would(path, value):
+    first = dict.fromkeys("abcd", 0.5)
+    with pytest.raises(tfr.SchemaError):
+        tfr.write(path, [first, first | {"d": value}])
+
+
+def test_a_rare_feature_behaves_like_any_other(tmp_path):
+    records = [{"n": ints(n)} | ({"rare": ints(n, 1)} if n % 700 == 5 else {}) for n in range(3000)]
+    expected = [record["rare"][1] if "rare" in record else None for record in records]
+    files = [wire.save(tmp_path / "a", records), wire.save(tmp_path / "b.gz", records, "gzip")]
+    assert tfr.read(files)["rare"].tolist() == expected * 2
+    assert pickle.loads(pickle.dumps(tfr.read(files)["rare"][700:1500])).tolist() == expected[700:1500]
+    assert [
+        row for batch in tfr.read_batches(files, batch_size=999) for row in batch["rare"].tolist()
+    ] == expected * 2

@@ -309,3 +309,44 @@ def test_batches_and_payloads_are_taken_at_the_call(path):
         writer.write_record(payload)
         batch[:], payload[-1] = 0, 0
     assert list(tfr.read_records(path)) == stored(ints(1), ints(2), ints(3))
+
+
+@pytest.mark.parametrize("feature", [ints(), floats(), strings()])
+def test_one_record_keeps_the_kind_of_its_empty_list(feature):
+    [payload] = stored(feature)
+    assert tfr.encode_example(tfr.decode_example(payload)) == payload
+
+
+@pytest.mark.parametrize("feature", [ints(1), floats(1.0), strings(b"x")])
+def test_an_empty_list_takes_the_kind_of_a_later_batch(path, feature):
+    kind, values = feature
+    assert by_batches_of_one(path, [[], [], values, []]) == stored(*[(kind, [])] * 2, feature, (kind, []))
+
+
+def test_feature_lists_with_no_steps_settle_no_kind(path):
+    payloads = [wire.sequence_example({}, {"s": steps}) for steps in ([], [ints(1)], [])]
+    with tfr.Writer(path) as writer:
+        for payload in payloads:
+            writer.write(tfr.decode_example(payload))
+            writer.flush()
+    assert list(tfr.read_records(path)) == payloads
+
+
+@every_route
+@pytest.mark.parametrize(
+    ("spec", "values"),
+    [(tfr.Image(), ["cat.jpg"]), (tfr.Raw("float32"), ["abcd"]), (tfr.Raw("float64"), np.array([2**53 + 1]))],
+)
+def test_text_is_no_image_and_raw_is_exact(path, write, spec, values):
+    with pytest.raises(tfr.SchemaError):
+        write(path, values, {"a": spec})
+
+
+def test_a_refused_large_batch_loses_no_other_row(path):
+    values = np.zeros((100_000, 20))
+    values[-1, -1] = 1e300
+    with tfr.Writer(path) as writer:
+        writer.write({"a": 1.5})
+        with pytest.raises(tfr.SchemaError):
+            writer.write_batch({"a": values})
+    assert list(tfr.read_records(path)) == stored(floats(1.5))

@@ -35,6 +35,13 @@ def refuse(values: Array, wrong: Array, problem: str) -> None:
         raise Misfit(f"the value {values.flat[index].item()!r} {problem}", index)
 
 
+def _moved(integers: Array, floats: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return (floats.astype(integers.dtype) != integers) | (
+            floats >= np.float64(np.iinfo(integers.dtype).max + 1)
+        )
+
+
 def cast(values: Array, name: str) -> Array:
     """Return numbers as dtype `name`. Floats may round; any other change is a `Misfit`."""
     target = numpy_dtype(name)
@@ -44,7 +51,16 @@ def cast(values: Array, name: str) -> Array:
     if source not in "biufc" or (source == "c" and target.kind != "c"):
         raise Misfit(f"expected {name} values, found {values.dtype}. Convert them, or declare another dtype.")
     if np.can_cast(values.dtype, target):
-        return values.astype(target)
+        result = values.astype(target)
+        if (
+            source in "iu" and target.kind in "fc" and values.dtype.itemsize == 8
+        ):  # safe only by NumPy's rules
+            refuse(
+                values,
+                _moved(values, result.real),
+                f'is not exact as {name}. Declare it "{values.dtype.name}".',
+            )
+        return result
     with np.errstate(all="ignore"):
         if target.kind in "biu":
             result = values.astype(target)
@@ -57,6 +73,12 @@ def cast(values: Array, name: str) -> Array:
             wrong = np.isinf(result)
             if wrong.any():
                 wrong &= np.isfinite(values)
+    if source == "f" and target.kind in "biu":
+        refuse(
+            values,
+            wrong,
+            f'is no {name}. If the feature holds fractions, declare it as "float32" in a schema.',
+        )
     wider = "float64" if source == "f" else "int64" if source == "i" else values.dtype.name
     refuse(
         values,
@@ -77,11 +99,7 @@ def to_float_list(values: Array, name: str) -> Array:
         and not -SAFE_FLOAT < rounded.min() <= rounded.max() < SAFE_FLOAT
     ):
         with np.errstate(invalid="ignore"):
-            moved = (
-                rounded.astype(values.dtype) != values
-                if values.dtype.kind in "iu"
-                else abs(rounded - values) >= 0.5
-            )
+            moved = _moved(values, rounded) if values.dtype.kind in "iu" else abs(rounded - values) >= 0.5
         refuse(
             values,
             moved,

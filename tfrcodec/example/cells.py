@@ -96,7 +96,7 @@ def _packed_ints(values: Array) -> bytes:
         data, _, lengths = encode_runs(values, np.array([0, len(values)]))
         return data[: lengths[0]].tobytes()
     message = message_class("Int64List")()
-    message.value.extend(values)
+    message.value.extend(values.tolist())
     packed = message.SerializeToString()
     return packed[2 + (len(packed) > 129) :]  # past the tag and a length of one byte or two
 
@@ -198,6 +198,9 @@ def short_cuts(spec: Spec) -> dict[type, Taker]:
     flat = isinstance(spec, VarLen) or len(spec.shape) == 1
     count = None if isinstance(spec, VarLen) or spec.varies else spec.size
     scalars, take_list = _SCALARS.get(spec.dtype, ({}, None))
+    if spec.kind == INT64 and not scalars:
+        low, high = (0, 1) if spec.dtype == "bool" else (np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max)
+        scalars = dict.fromkeys(_INT_SCALARS, partial(_take_narrow_int, low, high))
     if flat and take_list:
         takers[list] = takers[tuple] = partial(take_list, count, takers[list])
     if isinstance(spec, VarLen) or spec.size == 1:
@@ -206,15 +209,26 @@ def short_cuts(spec: Spec) -> dict[type, Taker]:
 
 
 def _array_taker(spec: StepSpec) -> Taker:
-    """An array that has the stored dtype already, and a shape that passed before, is only copied."""
-    dtype = ITEM_DTYPES.get(spec.kind, numpy_dtype(spec.dtype))
+    """An array whose values surely fit, and a shape that passed before, is only copied."""
+    declared = numpy_dtype(spec.dtype)
+    dtype = ITEM_DTYPES.get(spec.kind, declared)
     exact = spec.kind == BYTES or spec.dtype in (dtype.name, "float64")
     any_shape, has_floats = isinstance(spec, VarLen), spec.kind == FLOAT
     headers: dict[tuple[int, ...], bytes] = {}
 
     def take(array: Array) -> bytes:
-        if not exact or array.dtype != dtype:
-            return take_cell(spec, array)
+        if array.dtype != dtype or not exact:
+            if has_floats:  # the sum of squares is the quickest bound on the largest value
+                is_safe = exact and array.dtype.char == "d" and float(np.vdot(array, array)) < SAFE_FLOAT**2
+            else:
+                is_safe = (
+                    spec.kind == INT64
+                    and array.dtype.char in "?bBhHiI"
+                    and (exact or array.dtype == declared)
+                )
+            if not is_safe:
+                return take_cell(spec, array)
+            array = array.astype(dtype)
         cell = array.tobytes()
         if has_floats and (0x7F in (tops := cell[3::4]) or 0xFF in tops):  # perhaps a NaN
             return take_cell(spec, array)
@@ -234,6 +248,12 @@ def take_float(value: float) -> bytes:
     cell = _FLOAT32.pack(value)
     if -SAFE_FLOAT < value < SAFE_FLOAT or value != value or _FLOAT32.unpack(cell)[0] == value:
         return cell
+    raise ValueError
+
+
+def _take_narrow_int(low: int, high: int, value: Any) -> bytes:
+    if low <= (value := int(value)) <= high:
+        return _INT64.pack(value)
     raise ValueError
 
 
@@ -277,18 +297,23 @@ def _take_strings(allowed: set[type], count: int | None, otherwise: Taker, value
 _INT_SCALARS: dict[type, Taker] = dict.fromkeys(
     [int, bool, np.int64, np.int32, np.int16, np.int8, np.uint64, np.uint32, np.uint16, np.uint8], _INT64.pack
 )
+_INT_SCALARS[np.bool_] = lambda value: _INT64.pack(bool(value))
 _FLOAT_SCALARS: dict[type, Taker] = {
     float: take_float,
     int: take_float,
     np.float64: take_float,
     np.float32: _FLOAT32.pack,
+    np.float16: _FLOAT32.pack,
 }
 _SCALARS: dict[str, tuple[dict[type, Taker], Any]] = {
     "int64": (_INT_SCALARS, _take_ints),
     "float64": (_FLOAT_SCALARS, _take_floats),
     "float32": (_FLOAT_SCALARS | {float: _FLOAT32.pack}, _take_floats),
-    "bytes": ({bytes: _take_bytes, str: _take_text}, partial(_take_strings, {bytes, str})),
-    "str": ({str: _take_text}, partial(_take_strings, {str})),
+    "bytes": (
+        {bytes: _take_bytes, str: _take_text, np.str_: _take_text},
+        partial(_take_strings, {bytes, str}),
+    ),
+    "str": ({str: _take_text, np.str_: _take_text}, partial(_take_strings, {str})),
 }
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -212,6 +212,16 @@ class BytesColumn(_Rows):
         return self.trusted(data, offsets, (len(rows), *self.shape[1:]), self.text)
 
 
+def _exact_values(values: Sequence[Any]) -> Any:
+    """NumPy alone would drop trailing NULs, make text of numbers beside text, and round large integers."""
+    if values and isinstance(values[0], bytes | str):
+        return BytesColumn.from_list(values)
+    array = np.asarray(values)
+    if array.dtype.kind in "SU" or (array.dtype.kind == "f" and (abs(array) >= 2.0**53).any()):
+        return np.array(values, object)
+    return array
+
+
 class Ragged(_Rows):
     """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
 
@@ -220,14 +230,15 @@ class Ragged(_Rows):
     flat and `shapes` holds each row's shape.
     """
 
-    __slots__ = ("is_sequence", "missing", "offsets", "shapes", "values")
+    __slots__ = ("_present", "is_sequence", "missing", "offsets", "shapes", "values")
 
     def __init__(
         self, values: Any, offsets: Any, missing: Any = None, *, is_sequence: bool = False, shapes: Any = None
     ) -> None:
-        if isinstance(values, list | tuple) and values and isinstance(values[0], bytes | str):
-            values = BytesColumn.from_list(values)
-        self.values: Any = values if isinstance(values, _Rows) else np.asanyarray(values)
+        self.values: Any = _exact_values(values) if isinstance(values, list | tuple) else values
+        if not isinstance(self.values, _Rows):
+            self.values = np.asanyarray(self.values)
+        self._present: tuple[Array, Array, int] | None = None
         self.offsets = _checked_offsets(offsets, len(self.values))
         self.missing: Array = np.zeros(len(self), bool) if missing is None else np.asarray(missing, bool)
         self.is_sequence = is_sequence
@@ -249,8 +260,30 @@ class Ragged(_Rows):
         """Build a column from parts that are known to agree, without the cost of checking them."""
         column = cls.__new__(cls)
         column.values, column.offsets, column.missing = values, offsets, missing
-        column.is_sequence, column.shapes = is_sequence, shapes
+        column.is_sequence, column.shapes, column._present = is_sequence, shapes, None
         return column
+
+    @classmethod
+    def sparse(cls, values: Any, rows: Array, counts: Array, size: int, is_sequence: bool = False) -> Self:
+        """Build a column of `size` rows, of which only `rows` have values.
+
+        Its offsets and mask are spelt out when first used, so that many rare features take little memory.
+        """
+        column = cls.__new__(cls)
+        column.values, column._present = values, (rows, counts, size)
+        column.is_sequence, column.shapes = is_sequence, None
+        return column
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in ("offsets", "missing") or self._present is None:
+                raise AttributeError(f"'Ragged' object has no attribute {name!r}")
+            rows, counts, size = self._present
+            lengths, self.missing = np.zeros(size, np.int64), np.ones(size, bool)
+            lengths[rows], self.missing[rows] = counts, False
+            self.offsets = offsets_of(lengths)
+            return getattr(self, name)
 
     @property
     def lengths(self) -> Array:
@@ -261,7 +294,7 @@ class Ragged(_Rows):
         return self.values.nbytes + self.offsets.nbytes + self.missing.nbytes
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return len(self.offsets) - 1 if self._present is None else self._present[2]
 
     def __iter__(self) -> Iterator[Any]:
         if self.shapes is not None:
@@ -325,6 +358,13 @@ class Ragged(_Rows):
         return row.tolist() if isinstance(row, BytesColumn) else row
 
     def _slice(self, start: int, stop: int) -> Self:
+        if self._present is not None:
+            rows, counts, _ = self._present
+            low, high = rows.searchsorted((start, stop)).tolist()
+            values = self.values[counts[:low].sum() : counts[:high].sum()]
+            return self.sparse(
+                values, rows[low:high] - start, counts[low:high], stop - start, self.is_sequence
+            )
         offsets = self.offsets[start : stop + 1]
         first = offsets[0]
         return self._with_rows(self.values[first : offsets[-1]], offsets - first, slice(start, stop))
@@ -352,6 +392,12 @@ def concatenate(parts: Sequence[Any]) -> Any:
         return first
     if isinstance(first, np.ndarray):
         return np.concatenate(parts)
+    if isinstance(first, Ragged) and all(part._present for part in parts):
+        rows, counts, sizes = zip(*(part._present for part in parts))
+        starts = list(accumulate(sizes, initial=0))
+        all_rows = np.concatenate([held + start for held, start in zip(rows, starts)])
+        values = concatenate([part.values for part in parts])
+        return Ragged.sparse(values, all_rows, np.concatenate(counts), starts[-1], first.is_sequence)
     shifted, total = [first.offsets[:1]], 0
     for part in parts:
         shifted.append(part.offsets[1:] + total)

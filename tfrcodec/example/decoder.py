@@ -60,8 +60,7 @@ class Decoder:
         self._feature_lists = {stored_key(name, schema[name]) for name in schema.keys() - self._features}
         self.wanted = wanted_keys(columns)
         if not sampled:
-            self._features &= self.schema.keys()
-            self.wanted = Wanted(self._features, self._feature_lists)
+            self.wanted = Wanted(self._features & self.schema.keys(), self._feature_lists)
 
     @classmethod
     def inferred(
@@ -148,6 +147,8 @@ class Decoder:
                 raise SchemaError(cause, *stored.locate(misfit.index), feature=name) from None
         if self._sampled:
             self._refuse_new_keys(stored)
+        elif stored.skipped:
+            self._refuse_other_part(stored)
         return columns
 
     def _advice(self, name: str, misfit: Misfit, stored: Stored) -> str:
@@ -158,6 +159,17 @@ class Decoder:
         if name in stored.skipped or name in stored.feature_lists:
             return " There is a feature list of that name: declare it Sequence(spec)."
         return " " + suggest_names(name, [*stored.features, *stored.feature_lists, *stored.skipped])
+
+    def _refuse_other_part(self, stored: Stored) -> None:
+        """A key that is only in the part of the record that its spec does not read would look missing."""
+        for key in set(stored.skipped) - stored.features.keys() - stored.feature_lists.keys():
+            if key not in self.schema or (key in self._features and key in self._feature_lists):
+                continue
+            if key in self._features:
+                fix = "it is a feature list. Declare it Sequence(spec)."
+            else:
+                fix = "it is a plain feature, not a feature list. Declare it without Sequence."
+            raise SchemaError(fix, stored.locate(0).path, feature=key)
 
     def _refuse_new_keys(self, stored: Stored) -> None:
         new = [

@@ -55,16 +55,17 @@ def as_column(values: Any) -> Column | list[Any]:
     return rows
 
 
-def _packed_strings(rows: list[Any]) -> BytesColumn | list[Any]:
-    if rows and type(rows[0]) in (bytes, str):
-        with contextlib.suppress(TypeError, ValueError):
+def _packed_strings(rows: list[Any], spec: StepSpec) -> BytesColumn | list[Any]:
+    allowed = (bytes, str) if spec.dtype in TEXT_DTYPES else (bytes,)
+    if rows and type(rows[0]) in allowed and len(set(map(type, rows))) == 1:
+        with contextlib.suppress(UnicodeEncodeError):
             return BytesColumn.from_list(rows)
     return rows
 
 
 def flatten(column: Column | list[Any], spec: Spec) -> Runs:
-    if isinstance(column, list) and spec.kind == BYTES:
-        column = _packed_strings(column)
+    if isinstance(column, list) and not isinstance(spec, Sequence):
+        column = _packed_strings(column, spec)
     if isinstance(column, list) or not _fits_in_bulk(column, spec):
         return _row_by_row(column, spec)
     values: Any = column.values if isinstance(column, Ragged) else column
@@ -103,7 +104,7 @@ def _fits_in_bulk(column: Column, spec: Spec) -> bool:
         return isinstance(column, Ragged) or len(column.shape) > 1
     if isinstance(values, BytesColumn):
         if isinstance(spec, Raw | Image):
-            return values is column and len(values.shape) == 1
+            return values is column and len(values.shape) == 1 and not values.text
         return isinstance(spec, Fixed | VarLen) and spec.kind == BYTES
     if isinstance(values, Ragged) or isinstance(spec, Image) or spec.dtype in TEXT_DTYPES:
         return False

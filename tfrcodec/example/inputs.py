@@ -17,6 +17,9 @@ from tfrcodec.spans import Array
 # What values get with no schema. Declaring float64 is what refuses a coarse rounding.
 INTS, FLOATS, STRINGS = VarLen("int64"), VarLen("float64"), VarLen("bytes")
 
+# For a feature list with no step to show its kind. It gives way to any other, and is never settled.
+NO_STEPS = Sequence(VarLen("str"))
+
 STRING_TYPES = (bytes, str, bytearray, memoryview)
 _NESTING = (list, tuple, range)
 _UNEVEN = (
@@ -27,8 +30,10 @@ _UNEVEN = (
 def natural_spec(value: Any) -> VarLen | Sequence | None:
     """Return the spec for a value that has none. None means that an empty list leaves it open."""
     if isinstance(value, Ragged):
-        steps = value.values.values if isinstance(value.values, Ragged) else value.values
-        step_spec = natural_spec(steps)
+        steps = value.values if isinstance(value.values, Ragged) else value
+        if steps.missing.all():
+            return NO_STEPS
+        step_spec = natural_spec(steps.values)
         return Sequence(step_spec if isinstance(step_spec, VarLen) else FLOATS)
     if type(value) is np.ndarray and value.size and value.dtype.kind in "biuf":
         return FLOATS if value.dtype.kind == "f" else INTS
@@ -49,6 +54,14 @@ def natural_spec(value: Any) -> VarLen | Sequence | None:
     return INTS if category(array.dtype) in "biu" else FLOATS
 
 
+def empty_spec(value: Any) -> VarLen:
+    """Return the spec for an empty list whose kind no other record shows.
+
+    Reading gives numbers as typed arrays, so a plain `[]` that is being written back was a bytes list.
+    """
+    return FLOATS if isinstance(value, np.ndarray | Ragged) else STRINGS
+
+
 def _is_nested(value: Any) -> bool:
     return isinstance(value, _NESTING) or (isinstance(value, np.ndarray) and value.dtype == object)
 
@@ -61,7 +74,8 @@ def _first_leaf(value: Any) -> Any:
 
 def as_numbers(value: Any) -> Array:
     """Return an array that holds exactly the numbers of `value`."""
-    if isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.is_masked(value):
+    parts = value if type(value) in (list, tuple) and value and hasattr(value[0], "__len__") else [value]
+    if any(hasattr(part, "mask") and np.ma.is_masked(part) for part in parts):
         raise Misfit(
             "a masked value cannot be stored inside a list. Fill it, or give None for the whole list."
         )

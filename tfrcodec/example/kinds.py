@@ -6,7 +6,7 @@ from typing import Any
 
 from tfrcodec.errors import Misfit, suggest_names
 from tfrcodec.example.columns import BytesColumn, Ragged
-from tfrcodec.example.inputs import FLOATS, INTS, STRINGS, natural_spec
+from tfrcodec.example.inputs import FLOATS, INTS, NO_STEPS, STRINGS, natural_spec
 from tfrcodec.example.specs import Schema, Sequence, Spec, check_schema, list_name
 from tfrcodec.example.stored import Feature, Stored
 from tfrcodec.example.wire import BYTES, FLOAT, INT64
@@ -31,6 +31,10 @@ class Kinds:
                 raise Misfit(f"the schema has no such feature. {suggest_names(name, self.settled)}")
         return spec
 
+    def settle(self, name: str, spec: Spec) -> None:
+        if spec is not NO_STEPS:
+            self.settled[name] = spec
+
     def learn(self, stored: Stored) -> None:
         """Settle the features of records that the file has already."""
         for name, feature in stored.features.items():
@@ -52,7 +56,9 @@ def check_name(name: Any) -> None:
 
 def widen(spec: Spec | None, other: Spec | None) -> Spec | None:
     """Return the spec for values of both. A clash keeps the first, which then refuses the other's values."""
-    if spec is None or (spec, other) in ((INTS, FLOATS), (Sequence(INTS), Sequence(FLOATS))):
+    if spec is None or (spec is NO_STEPS and isinstance(other, Sequence)):
+        return other
+    if (spec, other) in ((INTS, FLOATS), (Sequence(INTS), Sequence(FLOATS))):
         return other
     return spec
 

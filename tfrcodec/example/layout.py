@@ -16,13 +16,11 @@ import numpy as np
 from tfrcodec.example.runs import Runs, wire_content
 from tfrcodec.example.wire import FIELD_1, FIELD_2, entry_header, field_header, key_order
 from tfrcodec.framing.block import Block, Locator, allocate, seal
-from tfrcodec.framing.checksum import HEADER
+from tfrcodec.framing.checksum import HEADER, OVERHEAD
 from tfrcodec.spans import Array, Spans, copy_spans, headers_for, offsets_of
 
 _CLUSTER = 2**15  # cells that share each NumPy call: as many as stay in the cache
 _SHARED_BYTES = 2**16  # a feature with more than this is laid out alone, which saves a copy
-# A cell is followed by an entry's header or by the frame, both longer than this and written later.
-_SLACK = 8
 
 
 class _Cells(NamedTuple):
@@ -45,13 +43,13 @@ class _Map:
         self._firsts = self._offsets[:: len(self._keys)] if features else np.zeros(size + 1, np.int64)
         self.lengths = self._firsts[1:] - self._firsts[:-1]
 
-    def fill(self, data: Array, starts: Array, slack: int) -> None:
+    def fill(self, data: Array, starts: Array) -> None:
+        # Content is followed by a header or by a record's frame. Both are written later, so it may run over.
+        slack = min([OVERHEAD, *(int(cells.headers.lengths.min(initial=OVERHEAD)) for cells in self._groups)])
         shifts = starts - self._firsts[:-1]
         places = [self._offsets[:-1][cells.places] + shifts[cells.rows] for cells in self._groups]
         for at, cells in zip(places, self._groups):
-            copy_spans(
-                data, at + cells.headers.lengths, *cells.content[:3], slack + min(map(len, self._keys))
-            )
+            copy_spans(data, at + cells.headers.lengths, *cells.content[:3], slack)
         for at, cells in zip(places, self._groups):
             copy_spans(data, at, *cells.headers[:3])
 
@@ -115,6 +113,6 @@ def lay_out(
     block = allocate(lengths, locate)
     starts = block.bounds[:-1] + HEADER.size
     for entries, rows, headers, header_starts, entry_starts in parts:
-        entries.fill(block.data, starts + entry_starts, _SLACK if entries is maps[FIELD_1] else _SLACK - 2)
+        entries.fill(block.data, starts + entry_starts)
         copy_spans(block.data, starts[rows] + header_starts, *headers[:3])
     return seal(block, lengths)

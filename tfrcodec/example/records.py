@@ -11,7 +11,7 @@ from tfrcodec.example.cells import NATURAL_CONTENT, SHORT_CUT_ERRORS, cell_conte
 from tfrcodec.example.columns import Columns, Ragged, Row
 from tfrcodec.example.decoder import Decoder, column_names, infer_from, wanted_keys
 from tfrcodec.example.encoder import TWO_LISTS
-from tfrcodec.example.inputs import INTS, natural_spec
+from tfrcodec.example.inputs import empty_spec, natural_spec
 from tfrcodec.example.kinds import Kinds, check_name, column_spec
 from tfrcodec.example.parse import parse_payloads
 from tfrcodec.example.rows import each_feature_list, rows_of, untyped_rows
@@ -131,7 +131,7 @@ def _in_key_order(names: tuple[str, ...]) -> list[str]:
 
 
 def _natural_content(value: Any) -> tuple[int, bytes]:
-    spec = natural_spec(value) or INTS
+    spec = natural_spec(value) or empty_spec(value)
     if spec.kind == STEPS:
         raise TypeError
     return spec.kind, cell_content(spec.kind, taker_for(spec)(value))
@@ -155,7 +155,7 @@ def _encode(row: Mapping[str, Any], feature_lists: Mapping[str, Any], schema: Sc
         for name, value in row.items():
             spec = kinds.spec(name)
             if value is not None:
-                spec = spec or natural_spec(value) or INTS
+                spec = spec or natural_spec(value) or empty_spec(value)
                 add(stored_key(name, spec), spec, value)
         for name, steps in feature_lists.items():
             check_name(name)
@@ -176,4 +176,4 @@ def _encode(row: Mapping[str, Any], feature_lists: Mapping[str, Any], schema: Sc
 
 def _steps_spec(steps: Any) -> Spec:
     spec: Any = column_spec(list(steps)) if isinstance(steps, list | tuple) else natural_spec(steps)
-    return spec if isinstance(steps, Ragged) else Sequence(spec or INTS)
+    return spec if isinstance(steps, Ragged) else Sequence(spec or empty_spec(steps))

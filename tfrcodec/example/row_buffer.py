@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from tfrcodec.errors import Misfit, SchemaError
 from tfrcodec.example.cells import SHORT_CUT_ERRORS, Taker, cells_as_runs, short_cuts, take_cell, taker_for
 from tfrcodec.example.encoder import Encoder, block_bytes, encode_block
-from tfrcodec.example.inputs import FLOATS, INTS, natural_spec
+from tfrcodec.example.inputs import FLOATS, INTS, NO_STEPS, empty_spec, natural_spec
 from tfrcodec.example.kinds import widen
+from tfrcodec.example.rows import rows_of
 from tfrcodec.example.scalars import Scalars, is_scalar
-from tfrcodec.example.specs import Spec
+from tfrcodec.example.specs import Sequence, Spec
 from tfrcodec.example.wire import BYTES
 from tfrcodec.framing.block import Block
 
@@ -37,6 +38,7 @@ class RowBuffer:
         self._bytes = self._limit = 0
         self._lanes: dict[str, tuple[dict[type, Taker], dict[int, bytes]]] = {}
         self._specs: dict[str, Spec | None] = {}
+        self._guesses: dict[str, Spec] = {}  # for the specs that are None
         self._scalars: Scalars | None = None
         self._others: list[str] = []
 
@@ -68,12 +70,41 @@ class RowBuffer:
         self._bytes += size + _CELL_BYTES * (len(row) + 1)
         return self._bytes > self._limit and self._is_full()
 
+    def add_all(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Block]:
+        """Yield the blocks that `rows` fill. The last rows stay in the buffer."""
+        for _ in filter(None, map(self.add, rows)):
+            yield self.take_block()
+
+    def add_columns(
+        self, columns: Mapping[str, Any], workers: int | None, check_first: bool
+    ) -> Iterator[Block]:
+        """Yield the blocks for a batch. While a feature has had only empty lists, its rows wait here."""
+        if self.size and not self.waits_for_a_kind():
+            yield self.take_block()
+        batch = self._encoder.prepare(columns)
+        as_rows = batch.is_open or self.size
+        if check_first and (as_rows or len(batch.chunks) > 1):
+            self._encoder.check(batch)
+        if not as_rows:
+            yield from self._encoder.encode(batch, workers)
+            return
+        for name, (_, spec) in batch.columns.items():
+            if isinstance(spec, Sequence):  # a row's steps would not show it
+                self._encoder.kinds.settle(name, spec)
+        yield from self.add_all(
+            rows_of({name: column for name, (column, _) in batch.columns.items()}, batch.size)
+        )
+
+    def waits_for_a_kind(self) -> bool:
+        return None in self._specs.values()
+
     def take_block(self) -> Block:
         encoder = self._encoder
         features = dict(self._scalars.runs(self.size)) if self._scalars else {}
         self._irregular = set()
         for name, (_, cells) in self._lanes.items():
-            spec = encoder.kinds.settled[name] = self._specs[name] or INTS
+            spec = self._specs[name] or self._guesses[name]
+            encoder.kinds.settle(name, spec)
             if name not in features:
                 runs = features[name] = cells_as_runs(spec.kind, cells, list(cells.values()), self.size)
                 if runs.rows is not None or (spec.kind != BYTES and len(runs.values) != self.size):
@@ -104,7 +135,7 @@ class RowBuffer:
                 self._scalars, self._others = scalars, [name for name in row if name not in specs]
 
     def _is_full(self) -> bool:
-        wanted = _OPEN_KIND_BYTES if None in self._specs.values() else block_bytes(self._bytes // self.size)
+        wanted = _OPEN_KIND_BYTES if self.waits_for_a_kind() else block_bytes(self._bytes // self.size)
         self._limit = min(wanted, self._bytes + self._bytes // 4)
         return self._bytes >= wanted or self.size * len(self._lanes) > _MOST_CELLS
 
@@ -128,7 +159,9 @@ class RowBuffer:
         for name, spec, cells, cell in taken:
             cells[self.size] = cell
             self._specs[name] = spec
-            self._lanes[name] = _EMPTY_ONLY if spec is None else short_cuts(spec), cells
+            if spec is None:
+                self._guesses.setdefault(name, empty_spec(row[name]))
+            self._lanes[name] = _EMPTY_ONLY if spec is None or spec is NO_STEPS else short_cuts(spec), cells
         if not self.size:
             self._expect_rows_like(row)
         return sum(len(cell) for *_, cell in taken)
@@ -139,7 +172,7 @@ class RowBuffer:
         spec = self._encoder.kinds.spec(name)
         if spec is None:
             spec = before = self._specs.get(name)
-            if before in (None, INTS):
+            if before in (None, INTS, NO_STEPS):
                 spec = widen(before, natural_spec(value))
             if (before, spec) == (INTS, FLOATS):
                 cells = {row: take_cell(FLOATS, np.frombuffer(cell, np.int64)) for row, cell in cells.items()}

@@ -11,13 +11,13 @@ import numpy as np
 from tfrcodec.errors import Misfit
 from tfrcodec.example.columns import BytesColumn, Ragged, Row
 from tfrcodec.example.shaping import shape_feature_list
-from tfrcodec.example.specs import Sequence, VarLen, list_name
+from tfrcodec.example.specs import LIST_PREFIX, Sequence, VarLen, list_name
 from tfrcodec.example.stored import FeatureList, Lists, Stored
 from tfrcodec.example.wire import KIND_NAMES, NO_KIND
 
 
-class MixedSteps(Misfit):
-    """A feature list has steps of several kinds, though each record alone may have just one."""
+class OneByOne(Misfit):
+    """These records cannot be made rows together, though each alone may do."""
 
 
 def rows_of(columns: Mapping[str, Iterable[Any]], size: int) -> Iterator[Row]:
@@ -35,6 +35,9 @@ def untyped_rows(stored: Stored) -> Iterable[Row]:
         for kind, lists in feature.items()
     ]
     for key, feature_list in sorted(stored.feature_lists.items()):
+        if stored.size > 1 and (key in stored.features or LIST_PREFIX + key in stored.features):
+            if sum(len(lists.rows) for lists in stored.features.get(key, {}).values()) < stored.size:
+                raise OneByOne("the list's name depends on each record's context", 0, key)
         cells.append(
             (list_name(key, stored.features), feature_list.rows, each_feature_list(key, feature_list))
         )
@@ -69,4 +72,4 @@ def each_feature_list(key: str, feature_list: FeatureList) -> Iterable[Any]:
     spec = Sequence(VarLen(KIND_NAMES[kinds[0][1]] if kinds else "bytes"))
     if len(kinds) < 2:
         return shape_feature_list(FeatureList(np.arange(len(rows)), counts, steps), spec, len(rows))
-    raise MixedSteps("the steps of this feature list are of several kinds. Use read_records.", rows[0], key)
+    raise OneByOne("the steps of this feature list are of several kinds. Use read_records.", rows[0], key)

@@ -13,14 +13,17 @@ import numpy as np
 from tfrcodec.example.casts import SAFE_FLOAT
 from tfrcodec.example.cells import ITEM_DTYPES, short_cuts, take_float
 from tfrcodec.example.runs import Runs
-from tfrcodec.example.specs import Spec
+from tfrcodec.example.specs import Fixed, Spec, VarLen
 from tfrcodec.example.wire import BYTES, FIELD_1, FLOAT, INT64, ONE_STRING, field
 from tfrcodec.spans import lengths_of
+
+_FLOAT_TYPES = {float, int, np.float64, np.float32, np.float16}
 
 
 def is_scalar(value: Any, spec: Spec | None) -> bool:
     return (
-        spec is not None
+        isinstance(spec, Fixed | VarLen)
+        and spec.dtype in ("int64", "float32", "float64", "bytes", "str")
         and isinstance(value, int | float | bytes | str | np.number)
         and type(value) in short_cuts(spec)
     )
@@ -52,8 +55,11 @@ class Scalars:
         """Take a row's scalars and return their size. In any doubt, raise and take nothing."""
         numbers = self._get(row)
         packed = self._pack(*numbers)
-        if not math.hypot(*numbers[self._floats]) < SAFE_FLOAT:
-            for number in numbers[self._floats]:
+        floats = numbers[self._floats]
+        if not _FLOAT_TYPES.issuperset(map(type, floats)):  # struct would take anything with __float__
+            raise TypeError
+        if not math.hypot(*floats) < SAFE_FLOAT:
+            for number in floats:
                 take_float(number)
         size = len(packed)
         if self._string_names:

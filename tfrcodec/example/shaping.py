@@ -27,6 +27,7 @@ from tfrcodec.example.tensors import parse_tensor, tensor_header
 from tfrcodec.example.wire import KIND_NAMES, NO_KIND
 from tfrcodec.spans import Array, offsets_of, run_holding
 
+_RARE = 128
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -115,6 +116,8 @@ def _check_counts(lists: Lists, spec: Fixed | Raw, what: str, varying: str, item
 def _ragged(values: Any, rows: Array, counts: Array, size: int, shapes: Array | None = None) -> Ragged:
     if len(rows) == size:
         return Ragged.trusted(values, offsets_of(counts), np.zeros(size, bool), shapes=shapes)
+    if shapes is None and len(rows) * _RARE < size:
+        return Ragged.sparse(values, rows, counts, size)
     missing = np.ones(size, bool)
     missing[rows] = False
     offsets = offsets_of(_scatter(counts, rows, size))

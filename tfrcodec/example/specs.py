@@ -43,7 +43,7 @@ def _shape(shape: Any, spec: str, most_unknown: int) -> Shape:
         )
     except TypeError:
         sizes = (-1,)
-    if any(size is not None and size < 0 for size in sizes):
+    if len(sizes) > 32 or any(size is not None and size < 0 for size in sizes):
         raise SchemaError(f"the shape {shape!r} must be a tuple of sizes, with None for a size that varies.")
     if sizes.count(None) > most_unknown or (None in sizes and 0 in sizes and most_unknown == 1):
         raise SchemaError(f"{spec} stores no shape, so it cannot tell the sizes of {sizes}. Use Tensor.")

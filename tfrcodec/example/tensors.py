@@ -13,7 +13,7 @@ from tfrcodec.example.casts import numpy_dtype
 from tfrcodec.example.messages import message_class, parse_message
 from tfrcodec.example.specs import TEXT_DTYPES
 from tfrcodec.example.wire import field, field_header
-from tfrcodec.limits import MAX_RECORD_BYTES
+from tfrcodec.limits import MAX_RECORD_BYTES, MAX_REPEATED_VALUES
 from tfrcodec.spans import Array
 
 # For each dtype: TensorFlow's code, the list that holds it if the content is absent, and that list's type.
@@ -85,6 +85,11 @@ def parse_tensor(serialized: bytes, dtype: str) -> Array:
         if dtype in TEXT_DTYPES or len(content) != size * target.itemsize:
             raise damaged
         return np.frombuffer(content, target).reshape(shape)
+    if size > max(len(serialized), MAX_REPEATED_VALUES):
+        raise Misfit(
+            f"the tensor stands for {size:,} values without storing them; "
+            f"the limit is {MAX_REPEATED_VALUES:,}."
+        )
     listed = np.array(list(getattr(tensor, list_name)), object if dtype in TEXT_DTYPES else None).astype(
         list_dtype
     )
