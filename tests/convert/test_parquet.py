@@ -1,5 +1,8 @@
 """Values, nulls and empty lists survive the way to Parquet and back."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -102,6 +105,14 @@ def test_rows_of_nothing_but_nulls_are_records_too(parquet, path, stored):
     pq.write_table(pa.table({"a": [None, None]}), parquet)
     convert.from_parquet(parquet, path)
     assert stored(path) == [{}, {}]
+
+
+def test_values_that_repeat_are_not_expanded_all_at_once(parquet, tmp_path):
+    pq.write_table(pa.table({"a": [bytes(2**17)] * 800}), parquet)
+    script = "import os, sys, pyarrow; from tfrcodec import convert; "
+    script += "convert.from_parquet(sys.argv[1], open(os.devnull, 'wb')); "
+    script += "print(pyarrow.default_memory_pool().max_memory())"
+    assert int(subprocess.check_output([sys.executable, "-c", script, parquet])) < 800 * 2**17 / 2
 
 
 def test_a_partitioned_folder_is_refused_and_not_read_without_its_column(tmp_path, path):

@@ -14,7 +14,7 @@ from tfrcodec.errors import SchemaError
 from tfrcodec.example.columns import Columns
 from tfrcodec.example.specs import Schema
 
-_BATCH_BYTES = 2**24  # bounds the copies that categories and nulls need
+_BATCH_BYTES, _MOST_ROWS = 2**24, 2**17  # these bound the copies that categories and nulls need
 
 
 def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns], Schema | None, int | None]:
@@ -38,7 +38,7 @@ def _columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Ite
     for batch in batches:
         # `nbytes` is slow, and only needed where the buffers, which slices share, are large.
         size = batch.nbytes if batch.get_total_buffer_size() > _BATCH_BYTES else 0
-        step = max(1, len(batch) * _BATCH_BYTES // max(size, _BATCH_BYTES))
+        step = min(_MOST_ROWS, max(1, len(batch) * _BATCH_BYTES // max(size, _BATCH_BYTES)))
         for part in (batch.slice(start, step) for start in range(0, len(batch), step)):
             yield from_record_batch(part, schema, first), slice(first, first + len(part))
             first += len(part)

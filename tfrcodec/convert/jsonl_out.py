@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, Unpack
@@ -26,8 +27,8 @@ from tfrcodec.storage import Destination, Source
 _to_json = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
 ).encode
-# Valid inside a JSON string, but some readers end a line at them, and terminals obey the first.
-_ESCAPES = {chr(code).encode(): b"\\u%04x" % code for code in (0x9B, 0x85, 0x2028, 0x2029)}
+# Valid inside a JSON string, but they steer a terminal, or end the line for some readers.
+_UNSAFE = re.compile("[\x80-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def to_jsonl(
@@ -56,11 +57,10 @@ def to_jsonl(
 
 
 def _lines(rows: list[Row]) -> tuple[int, bytes]:
-    content = "\n".join([*map(_to_json, rows), ""]).encode()
-    if not content.isascii():
-        for character, escape in _ESCAPES.items():
-            content = content.replace(character, escape)
-    return len(rows), content
+    text = "\n".join([*map(_to_json, rows), ""])
+    if not text.isascii():
+        text = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return len(rows), text.encode()
 
 
 def _rows(export: Export, size: int, columns: Columns) -> list[Row]:

@@ -31,7 +31,7 @@ from tfrcodec.threads import map_ahead
 
 _ROW_GROUP_BYTES = 2**23
 _BATCH_BYTES = 2**21  # as stored; as records, several times that
-_MOST_ROWS = 2**16
+_SAMPLE_ROWS, _MOST_ROWS = 16, 2**16
 
 
 def from_parquet(
@@ -164,16 +164,22 @@ def _common(name: str, first: Any, second: Any) -> Spec:
 
 def _batches(file: File, columns: list[str] | None) -> Iterator[tuple[File, int, pa.RecordBatch]]:
     with _open(file) as parquet:
-        names, first = [field.name for field in _fields(parquet, columns)], 0
+        fields, first = _fields(parquet, columns), 0
+        names, string_bytes = [field.name for field in fields], _string_bytes(parquet, fields)
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
-            # A dictionary hides the size of repeated values, so each value also counts as 8 bytes.
-            size = max(
-                group.total_byte_size,
-                8 * sum(group.column(i).num_values for i in range(group.num_columns)),
-                1,
-            )
+            values = sum(group.column(index).num_values for index in range(group.num_columns))
+            size = max(group.total_byte_size, 8 * values, string_bytes * group.num_rows, 1)
             rows = min(_MOST_ROWS, max(1, group.num_rows * _BATCH_BYTES // size))
             for batch in parquet.iter_batches(rows, [number], names, use_threads=False):
                 yield file, first, batch
                 first += len(batch)
+
+
+def _string_bytes(parquet: pq.ParquetFile, fields: list[pa.Field]) -> int:
+    """Return the bytes of strings in a row, from a sample. The stored size hides those that repeat."""
+    names = [field.name for field in fields if not pa.types.is_primitive(field.type)]
+    if not names or parquet.metadata.num_rows <= _SAMPLE_ROWS:
+        return 0
+    sample = next(parquet.iter_batches(_SAMPLE_ROWS, [0], names, use_threads=False), None)
+    return sample.nbytes // len(sample) if sample else 0
