@@ -49,9 +49,9 @@ def as_column(values: Any) -> Column | list[Any]:
             return as_numbers(values)
         values = values.tolist()
     rows = values if type(values) is list else list(values)
-    if rows and type(rows[0]) in (int, bool, float) and len(set(map(type, rows))) == 1:
+    if rows and isinstance(rows[0], int | float | np.number | np.bool_) and len(set(map(type, rows))) == 1:
         with contextlib.suppress(OverflowError):  # taking the rows one by one names the culprit
-            return np.array(rows, np.float64 if type(rows[0]) is float else np.int64)
+            return as_numbers(np.array(rows, np.int64 if isinstance(rows[0], int) else None))
     return rows
 
 

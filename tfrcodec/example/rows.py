@@ -35,9 +35,11 @@ def untyped_rows(stored: Stored) -> Iterable[Row]:
         for kind, lists in feature.items()
     ]
     for key, feature_list in sorted(stored.feature_lists.items()):
-        if stored.size > 1 and (key in stored.features or LIST_PREFIX + key in stored.features):
-            if sum(len(lists.rows) for lists in stored.features.get(key, {}).values()) < stored.size:
-                raise OneByOne("the list's name depends on each record's context", 0, key)
+        clashes = key in stored.features or LIST_PREFIX + key in stored.features
+        if clashes and 1 < stored.size > sum(
+            len(lists.rows) for lists in stored.features.get(key, {}).values()
+        ):
+            raise OneByOne("the list's name depends on each record's context", 0, key)
         cells.append(
             (list_name(key, stored.features), feature_list.rows, each_feature_list(key, feature_list))
         )
