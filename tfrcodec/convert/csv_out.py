@@ -23,7 +23,7 @@ from tfrcodec.convert.text import write_lines
 from tfrcodec.errors import Misfit, SchemaError
 from tfrcodec.example.columns import BytesColumn, Column, Ragged
 from tfrcodec.example.specs import Schema
-from tfrcodec.reader import Decoded
+from tfrcodec.framing.block import Block
 from tfrcodec.storage import Destination, Source, display_name
 from tfrcodec.threads import map_ahead
 
@@ -52,12 +52,12 @@ def to_csv(
     with open_export(source, schema, columns, options) as export:
         names = _quoted(guard(pa.array(list(export.schema), _TEXT))).to_pylist()
         header = [(0, (delimiter.join(names) + "\n").encode())] if names else []
-        rows = map_ahead(partial(_lines, export, delimiter), export.batches(), options.get("workers"))
+        rows = map_ahead(partial(_lines, export, delimiter), export.blocks(), options.get("workers"))
         return Converted(write_lines(path, chain(header, rows), options.get("storage_options")))
 
 
-def _lines(export: Export, delimiter: str, decoded: Decoded) -> tuple[int, Any]:
-    size, columns = decoded
+def _lines(export: Export, delimiter: str, block: Block) -> tuple[int, Any]:
+    size, columns = len(block), export.decoder.decode(block)
     if not columns:
         raise SchemaError("the records have no features, and CSV cannot hold rows without columns.")
     cells = []

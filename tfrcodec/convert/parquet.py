@@ -83,6 +83,7 @@ def to_parquet(
                     )
                 writer.write_table(group)
                 records += len(group)
+                del group  # or it would be held while the next is gathered
     return Converted(records)
 
 
