@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from functools import partial
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-from tfrcodec.errors import Misfit, SchemaError, positive_int, suggest_names
-from tfrcodec.example.columns import Columns, Row, concatenate
-from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from, wanted_keys
-from tfrcodec.example.parse import Wanted, parse_block
-from tfrcodec.example.rows import OneByOne, rows_of, untyped_rows
-from tfrcodec.example.specs import LIST_PREFIX, Schema, Spec
+from tfrcodec.decoding import decode_blocks, decode_rows, decoder_for, known_schema, rebatch, single_name
+from tfrcodec.errors import positive_int
+from tfrcodec.example.columns import Columns, Row
+from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from
+from tfrcodec.example.parse import parse_block
+from tfrcodec.example.rows import rows_of
+from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.framing.block import Block
 from tfrcodec.framing.pacing import Pacing
-from tfrcodec.storage import File, Source, StorageOptions, resolve
+from tfrcodec.storage import File, Source, StorageOptions, open_records, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.stream.parts import count_if_sound
-from tfrcodec.threads import map_ahead
-
-Decoded: TypeAlias = tuple[int, Columns]
-Result = TypeVar("Result")
-
-_SAMPLE_BYTES = 2**24
+from tfrcodec.stream.small import is_small
+from tfrcodec.threads import ahead, map_ahead
 
 
 class Batches(Iterator[Columns]):
@@ -51,8 +47,8 @@ def read(
     """Return the whole source as a dict of columns. With no schema, it is inferred from every record."""
     files = resolve(source, split, storage_options)
     schema = known_schema(files, schema)
-    blocks = read_blocks(files, on_corrupt)
-    return decode_all(blocks, schema, column_names(columns), _name(files), workers)
+    blocks = _blocks(files, on_corrupt, workers)
+    return decode_all(blocks, schema, column_names(columns), single_name(files), workers)
 
 
 def read_batches(
@@ -75,7 +71,7 @@ def read_batches(
     files = resolve(source, split, storage_options)
 
     def batches() -> Generator[Columns, None, None]:
-        blocks: Iterator[Block] = read_blocks(files, on_corrupt, Pacing(batch_size))
+        blocks = _blocks(files, on_corrupt, workers, batch_size)
         decoder, blocks = decoder_for(files, schema, columns, blocks)
         yield from rebatch(decode_blocks(decoder, blocks, workers), batch_size)
 
@@ -94,12 +90,10 @@ def read_examples(
     """Yield one dict for each record. With no schema, every feature is a 1-D array or a list of bytes."""
     files = resolve(source, split, storage_options)
     schema = known_schema(files, schema)
-    blocks: Iterator[Block] = read_blocks(files, on_corrupt)
+    blocks = _blocks(files, on_corrupt, None)
     names = column_names(columns)
     if schema is None:
-        if names is not None:
-            blocks = _holding(names, blocks, _name(files))
-        return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, 1))
+        return decode_rows(blocks, names, single_name(files))
     decoded = decode_blocks(Decoder(schema, names), blocks)
     return chain.from_iterable(rows_of(decoded_columns, size) for size, decoded_columns in decoded)
 
@@ -112,7 +106,7 @@ def read_records(
     storage_options: StorageOptions | None = None,
 ) -> Iterator[bytes]:
     """Yield each record's payload, in file order, without decoding it."""
-    blocks = read_blocks(resolve(source, split, storage_options), on_corrupt)
+    blocks = _blocks(resolve(source, split, storage_options), on_corrupt, None)
     return chain.from_iterable(map(Block.payloads, blocks))
 
 
@@ -130,7 +124,7 @@ def read_arrow(
     from tfrcodec.arrow import export_stream
 
     files = resolve(source, split, storage_options)
-    decoder, blocks = decoder_for(files, schema, columns, read_blocks(files, on_corrupt))
+    decoder, blocks = decoder_for(files, schema, columns, _blocks(files, on_corrupt, workers))
     return export_stream(decoder.schema, decode_blocks(decoder, blocks, workers), decoder.optional_scalars)
 
 
@@ -149,7 +143,7 @@ def count(
     if len(files) == 1 and (records := count_if_sound(files[0], workers)) is not None:
         return records
     # Small files cost Python time, which threads cannot share; and losses are reported in order.
-    if on_corrupt != "raise" or not all(file.size is not None and file.size >= 2**18 for file in files):
+    if on_corrupt != "raise" or any(is_small(file) or file.size is None for file in files):
         return sum(map(len, read_blocks(files, on_corrupt)))
     return sum(
         map_ahead(lambda file: sum(map(len, read_blocks([file]))), files, workers, at_once=len(files) > 1)
@@ -168,141 +162,22 @@ def infer_schema(
     files = resolve(source, split, storage_options)
     if (declared := known_schema(files, None)) is not None:
         return dict(declared)
-    return infer_from(
-        map_ahead(parse_block, read_blocks(files, on_corrupt), workers, one_thread=True)
-    ).schema()
+    return infer_from(map(parse_block, _blocks(files, on_corrupt, workers))).schema()
 
 
-def decoder_for(
-    files: list[File], schema: Schema | None, columns: Iterable[str] | None, blocks: Iterable[Block]
-) -> tuple[Decoder, Iterator[Block]]:
-    """Return the decoder for a schema that is given, declared or inferred from a sample, and all blocks."""
-    names, blocks = column_names(columns), iter(blocks)
-    schema = known_schema(files, schema)
-    if schema is not None:
-        return Decoder(schema, names), blocks
-    sample: list[Block] = []
-    sampled, size = False, 0
-    try:
-        for block in blocks:
-            sample.append(block)
-            if sampled := (size := size + block.nbytes) > _SAMPLE_BYTES:
-                break
-    except Exception as error:
-        if not sample:
-            raise
-        blocks = _failing(error)
-    inference = infer_from(map(partial(parse_block, wanted=wanted_keys(names)), sample))
-    return Decoder.inferred(inference, names, _name(files), sampled=sampled), chain(_drain(sample), blocks)
+def _blocks(
+    files: list[File], on_corrupt: OnCorrupt, workers: int | None, batch_size: int = 1
+) -> Iterator[Block]:
+    """Inflating is as slow as decoding and frees the GIL, so for large files a thread does it ahead."""
+    blocks = read_blocks(files, on_corrupt, Pacing(batch_size))
+    if workers is not None and positive_int("workers", workers) == 1:
+        return blocks
+    if on_corrupt != "raise" or not files or is_small(files[0]) or not all(file.path for file in files):
+        return blocks
+    return _inflated_ahead(files[0], blocks)
 
 
-def decode_blocks(decoder: Decoder, blocks: Iterable[Block], workers: int | None = None) -> Iterator[Decoded]:
-    """Yield the size and the columns of each block. The records before a misfit come before its error."""
-    threads = decoder.threads(workers)
-    return _map_blocks(lambda block: (len(block), decoder.decode(block)), decoder.pieces(blocks), threads)
-
-
-def rebatch(decoded: Iterable[Decoded], batch_size: int) -> Iterator[Columns]:
-    """Yield batches of `batch_size` rows, and what is left when the input ends or fails."""
-    parts: list[Columns] = []
-    held = 0
-
-    def joined() -> Columns:
-        batch = {name: concatenate([part[name] for part in parts]) for name in parts[0]}
-        parts.clear()
-        return batch
-
-    def cut(columns: Columns, start: int, stop: int) -> Columns:
-        rows = slice(start, stop)
-        return {name: column[rows] for name, column in columns.items()}
-
-    try:
-        for size, columns in decoded:
-            start = 0
-            if held:
-                start = min(batch_size - held, size)
-                parts.append(columns if start == size else cut(columns, 0, start))
-                held = (held + start) % batch_size
-                if not held:
-                    yield joined()
-            for stop in range(start + batch_size, size + 1, batch_size):
-                yield cut(columns, start, stop)
-                start = stop
-            if start < size:
-                parts.append(cut(columns, start, size) if start else columns)
-                held = size - start
-    except Exception:
-        if parts:
-            yield joined()
-        raise
-    if parts:
-        yield joined()
-
-
-def known_schema(files: list[File], schema: Schema | None) -> Schema | None:
-    """Return the schema that is given, or else the one that a TFDS folder declares."""
-    if schema is not None or not files or not files[0].in_tfds_folder:
-        return schema
-    from tfrcodec.tfds import declared_schema
-
-    return declared_schema(files)
-
-
-def _name(files: list[File]) -> str | None:
-    return files[0].name if len(files) == 1 else None
-
-
-def _failing(error: Exception) -> Iterator[Block]:
-    raise error
-    yield
-
-
-def _drain(blocks: list[Block]) -> Iterator[Block]:
-    while blocks:
-        yield blocks.pop(0)
-
-
-def _holding(names: list[str], blocks: Iterator[Block], path: str | None) -> Iterator[Block]:
-    """Pass `blocks` on, and at their end refuse a name that no record had."""
-    unseen, others = {name.removeprefix(LIST_PREFIX): name for name in names}, set[str]()
-    for block in blocks:
-        yield block
-        if unseen:
-            keys = parse_block(block, Wanted((), ())).skipped
-            others.update(keys[:1000])
-            unseen = {key: unseen[key] for key in unseen.keys() - keys if unseen[key] not in keys}
-    if unseen and others:
-        name = min(unseen.values())
-        raise SchemaError(f"no record has this feature. {suggest_names(name, others)}", path, feature=name)
-
-
-def _untyped_rows(wanted: Wanted, block: Block) -> Iterable[Row]:
-    try:
-        return untyped_rows(parse_block(block, wanted))
-    except Misfit as misfit:
-        if isinstance(misfit, OneByOne) and len(block) > 1:
-            return chain.from_iterable(
-                _untyped_rows(wanted, block.slice(i, i + 1)) for i in range(len(block))
-            )
-        raise misfit.at(block.locate(misfit.index)) from None
-
-
-def _map_blocks(
-    decode: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None
-) -> Generator[Result, None, None]:
-    """Map `decode` over blocks. The records before a misfit come out before its error."""
-
-    def decode_what_fits(block: Block) -> tuple[list[Result], SchemaError | None]:
-        failure = None
-        while len(block):
-            try:
-                return [decode(block)], failure
-            except SchemaError as error:
-                failure, place = error, (error.path, error.record, error.offset)
-                block = block.slice(0, next((i for i in range(len(block)) if block.locate(i) == place), 0))
-        return [], failure
-
-    for results, failure in map_ahead(decode_what_fits, blocks, workers):
-        yield from results
-        if failure:
-            raise failure
+def _inflated_ahead(first: File, blocks: Generator[Block, None, None]) -> Iterator[Block]:
+    with open_records(first) as stream:
+        is_compressed = stream.compression is not None
+    yield from ahead(blocks) if is_compressed else blocks

@@ -68,3 +68,24 @@ def map_ahead(
         pool.shutdown(wait=False, cancel_futures=True)
     if failure is not None:
         raise failure
+
+
+def ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """Yield `items`, which a thread makes two steps ahead of the consumer."""
+    if usable_cores() == 1:
+        yield from items
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    def step() -> list[Item]:
+        return list(islice(items, 1))
+
+    pool = ThreadPoolExecutor(1, "tfrcodec")
+    try:
+        coming = deque([pool.submit(step), pool.submit(step)])
+        while made := coming.popleft().result():
+            coming.append(pool.submit(step))
+            yield made.pop()
+    finally:
+        # The thread may be inside `items`, which is closed once that step lets go of it.
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfrcodec.convert.inputs import rereadable
 from tfrcodec.convert.jobs import ReadOptions
+from tfrcodec.decoding import Decoded, decode_blocks
 from tfrcodec.errors import Misfit
 from tfrcodec.example.casts import to_text
 from tfrcodec.example.columns import BytesColumn
@@ -20,7 +21,6 @@ from tfrcodec.example.parse import parse_block
 from tfrcodec.example.specs import Fixed, Schema, Sequence, Spec, VarLen, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
-from tfrcodec.reader import Decoded, decode_blocks
 from tfrcodec.storage import File, Source, resolve
 from tfrcodec.stream import read_blocks
 from tfrcodec.threads import map_ahead

@@ -14,6 +14,7 @@ from tfrcodec.dataset.batches import Batches, Plan
 from tfrcodec.dataset.order import Order, epoch_number, shuffled
 from tfrcodec.dataset.parts import Parts
 from tfrcodec.dataset.records import Records
+from tfrcodec.decoding import known_schema
 from tfrcodec.errors import SchemaError, TFRecordError, positive_int
 from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, infer_from, wanted_keys
@@ -21,7 +22,6 @@ from tfrcodec.example.parse import parse_block, parse_payloads
 from tfrcodec.example.records import decode_row
 from tfrcodec.example.rows import rows_of
 from tfrcodec.example.specs import Schema, Spec
-from tfrcodec.reader import known_schema
 from tfrcodec.spans import Array
 from tfrcodec.storage import Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt

@@ -206,9 +206,7 @@ def decode_all(
 ) -> Columns:
     """Return all blocks as one set of columns. With no schema, it is inferred from all of them."""
     if schema is None:
-        parsed = list(
-            map_ahead(partial(parse_block, wanted=wanted_keys(columns)), blocks, workers, one_thread=True)
-        )
+        parsed = list(map(partial(parse_block, wanted=wanted_keys(columns)), blocks))
         decoder = Decoder.inferred(infer_from(parsed), columns, path, sampled=False)
         parts = [decoder.shape(parsed.pop(0)) for _ in range(len(parsed))]
     else:

@@ -10,11 +10,12 @@ import numpy as np
 
 from tfrcodec.errors import Misfit
 from tfrcodec.example.casts import numpy_dtype, to_text
-from tfrcodec.example.cells import cells_as_runs, taker_for
+from tfrcodec.example.cells import cells_as_runs
 from tfrcodec.example.columns import BytesColumn, Column, Ragged
 from tfrcodec.example.inputs import STRING_TYPES, as_numbers, check_raw_size, check_shape, stored_numbers
 from tfrcodec.example.runs import Runs, join_steps, join_strings
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Image, Raw, Sequence, Spec, StepSpec, Tensor, VarLen
+from tfrcodec.example.takers import taker_for
 from tfrcodec.example.tensors import tensor_header
 from tfrcodec.example.wire import BYTES, ONE_STRING, STEPS
 from tfrcodec.spans import Array, offsets_of, run_holding

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from tfrcodec.errors import Misfit, SchemaError
-from tfrcodec.example.cells import NATURAL_CONTENT, SHORT_CUT_ERRORS, cell_content, taker_for
+from tfrcodec.example.cells import cell_content
 from tfrcodec.example.columns import Columns, Ragged, Row
 from tfrcodec.example.decoder import Decoder, column_names, infer_from, wanted_keys
 from tfrcodec.example.encoder import TWO_LISTS
@@ -15,8 +15,10 @@ from tfrcodec.example.inputs import empty_spec, natural_spec
 from tfrcodec.example.kinds import Kinds, check_name, column_spec
 from tfrcodec.example.parse import parse_payloads
 from tfrcodec.example.rows import each_feature_list, rows_of, untyped_rows
+from tfrcodec.example.short_cuts import NATURAL_CONTENT, SHORT_CUT_ERRORS
 from tfrcodec.example.single import stored_lists, untyped_row
 from tfrcodec.example.specs import LIST_PREFIX, Schema, Sequence, Spec, check_schema, stored_key
+from tfrcodec.example.takers import taker_for
 from tfrcodec.example.wire import FIELD_1, FIELD_2, STEPS, entry_header, field, field_header, key_order
 
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from tfrcodec.errors import Misfit, SchemaError
-from tfrcodec.example.cells import SHORT_CUT_ERRORS, Taker, cells_as_runs, short_cuts, take_cell, taker_for
+from tfrcodec.example.cells import cells_as_runs, take_cell
 from tfrcodec.example.encoder import Encoder, block_bytes, encode_block
 from tfrcodec.example.inputs import FLOATS, INTS, NO_STEPS, empty_spec, natural_spec
 from tfrcodec.example.kinds import widen
 from tfrcodec.example.rows import rows_of
 from tfrcodec.example.scalars import Scalars, is_scalar
+from tfrcodec.example.short_cuts import SHORT_CUT_ERRORS, Taker
 from tfrcodec.example.specs import Sequence, Spec
+from tfrcodec.example.takers import taker_for, takers_by_type
 from tfrcodec.example.wire import BYTES
 from tfrcodec.framing.block import Block
 
@@ -161,7 +163,10 @@ class RowBuffer:
             self._specs[name] = spec
             if spec is None:
                 self._guesses.setdefault(name, empty_spec(row[name]))
-            self._lanes[name] = _EMPTY_ONLY if spec is None or spec is NO_STEPS else short_cuts(spec), cells
+            self._lanes[name] = (
+                _EMPTY_ONLY if spec is None or spec is NO_STEPS else takers_by_type(spec),
+                cells,
+            )
         if not self.size:
             self._expect_rows_like(row)
         return sum(len(cell) for *_, cell in taken)

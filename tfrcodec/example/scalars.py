@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from tfrcodec.example.casts import SAFE_FLOAT
-from tfrcodec.example.cells import ITEM_DTYPES, short_cuts, take_float
+from tfrcodec.example.cells import ITEM_DTYPES
 from tfrcodec.example.runs import Runs
+from tfrcodec.example.short_cuts import short_cuts, take_float
 from tfrcodec.example.specs import Fixed, Spec, VarLen
 from tfrcodec.example.wire import BYTES, FIELD_1, FLOAT, INT64, ONE_STRING, field
 from tfrcodec.spans import lengths_of

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tfrcodec.arrow import from_record_batch, schema_from_arrow
 from tfrcodec.arrow.exporting import to_array
+from tfrcodec.decoding import decode_blocks
 from tfrcodec.errors import Misfit, SchemaError
 from tfrcodec.example.columns import Column, Columns, Ragged
 from tfrcodec.example.decoder import Decoder
@@ -16,7 +17,6 @@ from tfrcodec.example.encoder import Encoder
 from tfrcodec.example.specs import Schema, Sequence, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block, frame_payloads
-from tfrcodec.reader import decode_blocks
 from tfrcodec.spans import run_holding
 from tfrcodec.spark.folders import Labels
 from tfrcodec.spark.options import PAYLOAD_COLUMN, Options

@@ -153,10 +153,10 @@ def _is_complete_code(lengths: Array, counts: Array) -> Array:
     A code of n bits takes up 2**-n of all codes. A table sums that, in 128ths, for five lengths at once.
     """
     lengths = lengths & (np.uint64(1) << 3 * counts) - np.uint64(1)
-    return (
-        sum(_code_space().take((lengths >> shift & 0x7FFF).view(np.int64)) for shift in range(0, 57, 15))
-        == 128
+    space: Any = sum(
+        _code_space().take((lengths >> shift & 0x7FFF).view(np.int64)) for shift in range(0, 57, 15)
     )
+    return space == 128
 
 
 @cache

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfrcodec.decoding import known_schema
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.parse import parse_block
 from tfrcodec.example.specs import Schema
 from tfrcodec.example.stored import Stored
 from tfrcodec.example.wire import BYTES
 from tfrcodec.framing.block import Block
-from tfrcodec.reader import known_schema
 from tfrcodec.storage import File
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.summary.contents import IMAGE_FORMATS, as_text, describe_binary, file_format, tensor_type

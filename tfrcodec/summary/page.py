@@ -11,13 +11,13 @@ from os.path import commonprefix
 from typing import Any
 
 from tfrcodec import __version__
+from tfrcodec.decoding import known_schema
 from tfrcodec.errors import SchemaError, TFRecordError
 from tfrcodec.example.columns import Row
 from tfrcodec.example.decoder import Decoder, column_names
 from tfrcodec.example.infer import Inference
 from tfrcodec.example.specs import Schema
 from tfrcodec.framing.losses import DataLossWarning, Loss
-from tfrcodec.reader import known_schema
 from tfrcodec.storage import Destination, File, Source, StorageOptions, atomic_file, existing_outputs, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.summary import cards

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfrcodec.decoding import known_schema
 from tfrcodec.errors import Misfit, SchemaError, suggest_names
 from tfrcodec.example.columns import Ragged, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, wanted_keys
@@ -29,7 +30,6 @@ from tfrcodec.example.stored import Feature, Lists, Stored
 from tfrcodec.example.wire import BYTES, KIND_NAMES, NO_KIND
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_FEATURES
-from tfrcodec.reader import known_schema
 from tfrcodec.spans import Array, offsets_of, run_holding
 from tfrcodec.storage import Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks

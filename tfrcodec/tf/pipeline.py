@@ -7,10 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrcodec.decoding import decoder_for
 from tfrcodec.errors import SchemaError, positive_int, suggest_names
 from tfrcodec.example.decoder import column_names
 from tfrcodec.example.specs import Image, Schema, Sequence
-from tfrcodec.reader import decoder_for
 from tfrcodec.storage import File, Source, StorageOptions
 from tfrcodec.stream import read_blocks
 from tfrcodec.tf.graph import plain

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 import click
 
 from tfrcodec.cli import common
+from tfrcodec.decoding import known_schema
 from tfrcodec.errors import suggest_names
 from tfrcodec.example.columns import Row
 from tfrcodec.example.specs import Schema
 from tfrcodec.framing.block import Block
-from tfrcodec.reader import known_schema
 from tfrcodec.stream import read_blocks
 from tfrcodec.summary.records import WIDTH, as_json, describe, describe_type, each_record
 
