@@ -296,7 +296,7 @@ def test_a_column_with_no_name_is_kept(run, path, stored):
         (CLEAN.encode("cp1252"), "line 2.*encoding="),
         (CLEAN.encode("utf-16"), "utf-16"),
         (CLEAN.replace("ö", "o").encode("utf-16-le"), "utf-16"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip stream is cut"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip stream is cut"),
     ],
     ids=lambda value: repr(value)[:30],
 )
