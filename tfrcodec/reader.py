@@ -6,20 +6,30 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from tfrcodec.decoding import decode_blocks, decode_rows, decoder_for, known_schema, rebatch, single_name
+from tfrcodec.decoding import (
+    Crew,
+    decode_all,
+    decode_blocks,
+    decode_rows,
+    decoder_for,
+    known_schema,
+    map_blocks,
+    rebatch,
+    single_name,
+)
 from tfrcodec.errors import positive_int
 from tfrcodec.example.columns import Columns, Row
-from tfrcodec.example.decoder import Decoder, column_names, decode_all, infer_from
+from tfrcodec.example.decoder import Decoder, column_names, infer_from
 from tfrcodec.example.parse import parse_block
 from tfrcodec.example.rows import rows_of
 from tfrcodec.example.specs import Schema, Spec
 from tfrcodec.framing.block import Block
 from tfrcodec.framing.pacing import Pacing
-from tfrcodec.storage import File, Source, StorageOptions, open_records, resolve
+from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.stream.parts import count_if_sound
 from tfrcodec.stream.small import is_small
-from tfrcodec.threads import ahead, map_ahead
+from tfrcodec.threads import map_ahead
 
 
 class Batches(Iterator[Columns]):
@@ -45,10 +55,9 @@ def read(
     workers: int | None = None,
 ) -> Columns:
     """Return the whole source as a dict of columns. With no schema, it is inferred from every record."""
-    files = resolve(source, split, storage_options)
+    files, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
     schema = known_schema(files, schema)
-    blocks = _blocks(files, on_corrupt, workers)
-    return decode_all(blocks, schema, column_names(columns), single_name(files), workers)
+    return decode_all(blocks, schema, column_names(columns), single_name(files), crew)
 
 
 def read_batches(
@@ -68,12 +77,11 @@ def read_batches(
     raises `SchemaError`. The records before any error are yielded first.
     """
     batch_size = positive_int("batch_size", batch_size)
-    files = resolve(source, split, storage_options)
+    files, paced, crew = _open(source, split, on_corrupt, storage_options, workers, batch_size)
 
     def batches() -> Generator[Columns, None, None]:
-        blocks = _blocks(files, on_corrupt, workers, batch_size)
-        decoder, blocks = decoder_for(files, schema, columns, blocks)
-        yield from rebatch(decode_blocks(decoder, blocks, workers), batch_size)
+        decoder, blocks = decoder_for(files, schema, columns, paced, crew)
+        yield from rebatch(decode_blocks(decoder, blocks, crew), batch_size)
 
     return Batches(batches())
 
@@ -86,15 +94,14 @@ def read_examples(
     split: str | None = None,
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions | None = None,
+    workers: int | None = None,
 ) -> Iterator[Row]:
     """Yield one dict for each record. With no schema, every feature is a 1-D array or a list of bytes."""
-    files = resolve(source, split, storage_options)
-    schema = known_schema(files, schema)
-    blocks = _blocks(files, on_corrupt, None)
-    names = column_names(columns)
+    files, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
+    schema, names = known_schema(files, schema), column_names(columns)
     if schema is None:
-        return decode_rows(blocks, names, single_name(files))
-    decoded = decode_blocks(Decoder(schema, names), blocks)
+        return decode_rows(blocks, names, single_name(files), crew)
+    decoded = decode_blocks(Decoder(schema, names), blocks, crew)
     return chain.from_iterable(rows_of(decoded_columns, size) for size, decoded_columns in decoded)
 
 
@@ -104,10 +111,11 @@ def read_records(
     split: str | None = None,
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions | None = None,
+    workers: int | None = None,
 ) -> Iterator[bytes]:
     """Yield each record's payload, in file order, without decoding it."""
-    blocks = _blocks(resolve(source, split, storage_options), on_corrupt, None)
-    return chain.from_iterable(map(Block.payloads, blocks))
+    _, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
+    return chain.from_iterable(map_blocks(Block.payloads, blocks, crew))
 
 
 def read_arrow(
@@ -123,9 +131,9 @@ def read_arrow(
     """Return a `pyarrow.RecordBatchReader`, which pandas, Polars and DuckDB take."""
     from tfrcodec.arrow import export_stream
 
-    files = resolve(source, split, storage_options)
-    decoder, blocks = decoder_for(files, schema, columns, _blocks(files, on_corrupt, workers))
-    return export_stream(decoder.schema, decode_blocks(decoder, blocks, workers), decoder.optional_scalars)
+    files, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
+    decoder, blocks = decoder_for(files, schema, columns, blocks, crew)
+    return export_stream(decoder.schema, decode_blocks(decoder, blocks, crew), decoder.optional_scalars)
 
 
 def count(
@@ -159,25 +167,20 @@ def infer_schema(
     workers: int | None = None,
 ) -> dict[str, Spec]:
     """Return the tightest schema that fits every record, or the one that a TFDS folder declares."""
-    files = resolve(source, split, storage_options)
+    files, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
     if (declared := known_schema(files, None)) is not None:
         return dict(declared)
-    return infer_from(map(parse_block, _blocks(files, on_corrupt, workers))).schema()
+    return infer_from(crew.map(parse_block, blocks)).schema()
 
 
-def _blocks(
-    files: list[File], on_corrupt: OnCorrupt, workers: int | None, batch_size: int = 1
-) -> Iterator[Block]:
-    """Inflating is as slow as decoding and frees the GIL, so for large files a thread does it ahead."""
-    blocks = read_blocks(files, on_corrupt, Pacing(batch_size))
-    if workers is not None and positive_int("workers", workers) == 1:
-        return blocks
-    if on_corrupt != "raise" or not files or is_small(files[0]) or not all(file.path for file in files):
-        return blocks
-    return _inflated_ahead(files[0], blocks)
-
-
-def _inflated_ahead(first: File, blocks: Generator[Block, None, None]) -> Iterator[Block]:
-    with open_records(first) as stream:
-        is_compressed = stream.compression is not None
-    yield from ahead(blocks) if is_compressed else blocks
+def _open(
+    source: Source,
+    split: str | None,
+    on_corrupt: OnCorrupt,
+    storage_options: StorageOptions,
+    workers: int | None,
+    batch_size: int = 1,
+) -> tuple[list[File], Iterator[Block], Crew]:
+    files = resolve(source, split, storage_options)
+    crew = Crew.of(files, on_corrupt, workers)
+    return files, read_blocks(files, on_corrupt, Pacing(batch_size), defer=crew.fetches), crew

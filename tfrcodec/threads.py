@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
+from threading import Event
 from typing import TypeVar
 
 from tfrcodec.errors import positive_int
@@ -70,22 +71,34 @@ def map_ahead(
         raise failure
 
 
-def ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
-    """Yield `items`, which a thread makes two steps ahead of the consumer."""
-    if usable_cores() == 1:
-        yield from items
-        return
-    from concurrent.futures import ThreadPoolExecutor
+def map_fetching(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """Like `map_ahead`, but the threads take turns to advance `items`, so fetching runs ahead as well.
 
-    def step() -> list[Item]:
-        return list(islice(items, 1))
+    `items` must not block for long, nor mind which thread runs it.
+    """
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(1, "tfrcodec")
+    items = iter(items)
+
+    def work(turn: Event, next_turn: Event) -> list[Result]:
+        turn.wait()
+        try:
+            fetched = list(islice(items, 1))
+        finally:
+            next_turn.set()
+        return list(map(function, fetched))
+
+    running: deque[Future[list[Result]]] = deque()
+    pool, turn = ThreadPoolExecutor(threads, "tfrcodec"), Event()
+    turn.set()
     try:
-        coming = deque([pool.submit(step), pool.submit(step)])
-        while made := coming.popleft().result():
-            coming.append(pool.submit(step))
+        while True:
+            while len(running) <= threads:
+                running.append(pool.submit(work, turn, turn := Event()))
+            if not (made := running.popleft().result()):
+                return
             yield made.pop()
     finally:
-        # The thread may be inside `items`, which is closed once that step lets go of it.
         pool.shutdown(wait=False, cancel_futures=True)

@@ -240,3 +240,29 @@ def test_a_spec_for_the_other_part_of_a_record_does_not_read_as_missing():
 def test_rows_of_a_misspelt_column_end_in_an_error(path):
     with pytest.raises(tfr.SchemaError, match="label"):
         list(tfr.read_examples(wire.save(path, [{"label": ints(1)}]), columns=["lable"]))
+
+
+LARGE = [wire.example({"n": ints(n), "blob": strings(bytes(900 + n % 200))}) for n in range(6000)]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("record", [0, 1, 700, 3333, 5999])
+@pytest.mark.parametrize(
+    "at", [0, 1, 5, 9, 40, -1], ids=["length", "next byte", "huge", "crc", "payload", "end"]
+)
+def test_damage_in_a_large_file_is_placed_the_same_with_and_without_threads(path, workers, record, at):
+    content, offset = bytearray(wire.framed(LARGE)), sum(map(len, LARGE[:record])) + 16 * record
+    content[offset + at % (len(LARGE[record]) + 16)] ^= 4
+    path.write_bytes(content)
+    schema = {"n": tfr.Fixed("int64")}
+    for numbers in [
+        (tfr.decode_example(payload)["n"][0] for payload in tfr.read_records(path, workers=workers)),
+        (row["n"][0] for row in tfr.read_examples(path, columns=["n"], workers=workers)),
+        (n for batch in tfr.read_batches(path, workers=workers) for n in batch["n"]),
+        (n for batch in tfr.read_batches(path, schema, batch_size=77, workers=workers) for n in batch["n"]),
+    ]:
+        found, error = until_error(numbers)
+        assert (found, error.record, error.offset) == (list(range(record)), record, offset)
+    for read in (tfr.read, tfr.infer_schema, tfr.count):
+        with pytest.raises(tfr.CorruptRecordError, match=f"record {record} "):
+            read(path, workers=workers)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrcodec.convert.inputs import rereadable
 from tfrcodec.convert.jobs import ReadOptions
-from tfrcodec.decoding import Decoded, decode_blocks
+from tfrcodec.decoding import Crew, Decoded, decode_blocks
 from tfrcodec.errors import Misfit
 from tfrcodec.example.casts import to_text
 from tfrcodec.example.columns import BytesColumn
@@ -47,7 +47,7 @@ class Export:
         return read_blocks(self.files, self.options.get("on_corrupt", "raise"))
 
     def batches(self) -> Iterator[Decoded]:
-        return decode_blocks(self.decoder, self.blocks(), self.options.get("workers"))
+        return decode_blocks(self.decoder, self.blocks(), Crew(self.options.get("workers")))
 
 
 @contextmanager

@@ -27,7 +27,7 @@ _STEP_HEADER, _ENTRY_HEADER = 6, 10  # two bytes for each level, and the key bes
 _HEADER_KINDS = {BYTES: ONE_STRING, FLOAT: FLOAT, INT64: INT64}
 _LAST_LENGTHS = np.uint64(0x0100010001000000)  # the three length bytes in a header's last word
 _FEWEST_RECORDS, _FEWEST_ENTRIES = 24, 1024  # below these, the short cut costs more than it saves
-_CLUSTER = 2**14  # entries that share each NumPy call: as many as stay in the cache
+_CLUSTER = 2**16  # entries that share each NumPy call: as many as stay in the cache
 
 
 class _Key(NamedTuple):

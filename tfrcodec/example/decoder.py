@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-from tfrcodec.errors import Misfit, SchemaError, positive_int, suggest_names
-from tfrcodec.example.columns import Columns, concatenate
+from tfrcodec.errors import Misfit, SchemaError, suggest_names
+from tfrcodec.example.columns import Columns
 from tfrcodec.example.infer import Inference
-from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block, parse_payloads
+from tfrcodec.example.parse import EVERYTHING, Wanted, parse_block
 from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
 from tfrcodec.example.single import row_value
 from tfrcodec.example.specs import LIST_PREFIX, Fixed, Schema, Sequence, check_schema, is_image, stored_key
 from tfrcodec.example.stored import Stored
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
-from tfrcodec.threads import map_ahead
 
 _IMAGES_AT_ONCE = 8
 _MOST_FILLED_BYTES = 2**25
@@ -114,11 +113,6 @@ class Decoder:
         )
         return max(1, _MOST_FILLED_BYTES // max(row_bytes, 1))
 
-    def threads(self, workers: int | None) -> int | None:
-        """Return the threads worth using. Decoding is short NumPy calls, which a second thread only slows."""
-        workers = None if workers is None else positive_int("workers", workers)
-        return workers if self.has_images else 1
-
     def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the records of `blocks` in blocks whose columns are of a bounded size."""
         for block in blocks:
@@ -195,24 +189,3 @@ def infer_from(parsed: Iterable[Stored]) -> Inference:
     for stored in parsed:
         inference.add(stored)
     return inference
-
-
-def decode_all(
-    blocks: Iterable[Block],
-    schema: Schema | None,
-    columns: list[str] | None,
-    path: str | None,
-    workers: int | None,
-) -> Columns:
-    """Return all blocks as one set of columns. With no schema, it is inferred from all of them."""
-    if schema is None:
-        parsed = list(map(partial(parse_block, wanted=wanted_keys(columns)), blocks))
-        decoder = Decoder.inferred(infer_from(parsed), columns, path, sampled=False)
-        parts = [decoder.shape(parsed.pop(0)) for _ in range(len(parsed))]
-    else:
-        decoder = Decoder(schema, columns)
-        parts = list(map_ahead(decoder.decode, decoder.pieces(blocks), decoder.threads(workers)))
-    if len(parts) < 2:
-        return parts[0] if parts else decoder.shape(parse_payloads([]))
-    # Each column's parts are let go as it is joined.
-    return {name: concatenate([part.pop(name) for part in parts]) for name in decoder.schema}

@@ -157,6 +157,10 @@ def _arrange(
         row = _scatter(np.ones(len(rows), bool), rows, size).argmin()
         raise Absent(f"it is missing from this record. If it is optional, {fix}.", row)
     if isinstance(values, BytesColumn):
+        if not shape and not spec.default:  # an empty string moves no bytes
+            return BytesColumn.trusted(
+                values.data, offsets_of(_scatter(np.diff(values.offsets), rows, size)), None, values.text
+            )
         default = BytesColumn.from_list(list(spec.default_array.flat)).reshape((1, *shape))
         return concatenate([values, default])[_scatter(np.arange(len(rows)), rows, size, len(rows))]
     return _scatter(values, rows, size, spec.default_array)

@@ -9,7 +9,7 @@ import numpy as np
 from tfrcodec.spans import Array, pack_spans, windows
 
 MAX_VARINT_BYTES = 10
-_CHUNK_BYTES = 2**17  # keeps the temporaries, eight bytes for each value, in the cache
+_CHUNK_BYTES = 2**19  # enough for two threads to share the work, and few enough to stay in the cache
 _SQUEEZE: dict[int, tuple[Any, Any]] = {
     4: (np.uint32(0x7F7F7F7F), np.uint32(0x7F007F00)),
     8: (np.uint64(0x7F7F7F7F7F7F7F7F), np.uint64(0x7F007F007F007F00)),
@@ -70,10 +70,14 @@ def decode_runs(data: Array, starts: Array, lengths: Array) -> tuple[Array, Arra
     if len(values) == len(packed):
         values[:] = packed
         return values, lengths
-    if not is_last.take(offsets[1:][lengths > 0] - 1).all():
+    runs = lengths.nonzero()[0]
+    if not is_last.take(offsets[1:].take(runs) - 1).all():
         return None
-    value_offsets = np.full(len(offsets), len(values))
-    chunk, filled = np.zeros(_CHUNK_BYTES + 2 * MAX_VARINT_BYTES, np.uint8), 0
+    counts = np.zeros(len(lengths), np.int64)
+    counts[runs] = np.add.reduceat(
+        is_last.view(np.uint8), offsets.take(runs), dtype=np.min_scalar_type(longest)
+    )
+    chunk, filled = np.zeros(min(len(packed), _CHUNK_BYTES) + 2 * MAX_VARINT_BYTES, np.uint8), 0
     for first in range(0, len(packed), _CHUNK_BYTES):
         part = packed[first : first + _CHUNK_BYTES + MAX_VARINT_BYTES]
         chunk[: len(part)] = part
@@ -84,10 +88,8 @@ def decode_runs(data: Array, starts: Array, lengths: Array) -> tuple[Array, Arra
             chunk[: len(part) + MAX_VARINT_BYTES], positions, values[filled : filled + len(positions)]
         ):
             return None
-        low, high = offsets.searchsorted([first, first + _CHUNK_BYTES])
-        value_offsets[low:high] = positions.searchsorted(offsets[low:high] - first) + filled
         filled += len(positions)
-    return values, value_offsets[1:] - value_offsets[:-1]
+    return values, counts
 
 
 def _read_packed(data: Array, positions: Array, out: Array) -> bool:
@@ -151,7 +153,7 @@ def encode_runs(values: Array, offsets: Array) -> tuple[Array, Array, Array]:
         matrix, sizes = spread_varints(values)
         return matrix.reshape(-1), np.arange(0, matrix.size, matrix.shape[1]), sizes.astype(np.int64)
     chunks, byte_offsets, filled = [np.empty(0, np.uint8)], np.zeros(len(offsets), np.int64), 0
-    step = _CHUNK_BYTES // 4
+    step = _CHUNK_BYTES // 16
     for first in range(0, len(values), step):
         matrix = spread_varints(values[first : first + step])[0]
         low, high = offsets.searchsorted([first, first + step], "right")

@@ -7,8 +7,8 @@ from tfrcodec.spans import Array
 # The first block is small, so that the first record comes soon. Later ones hold enough records
 # to spread NumPy's cost per call, and few enough bytes to stay in the cache.
 _FIRST_BYTES = 2**18
-_FEWEST_BYTES, _MOST_BYTES = 2**21, 2**23
-_RECORDS = 4096
+_FEWEST_BYTES, _USUAL_BYTES, _MOST_BYTES = 2**21, 2**23, 14 * 2**20
+_FEWEST_RECORDS, _RECORDS = 1024, 8192
 _LARGEST_BATCH_BYTES = 2**24
 
 
@@ -24,7 +24,8 @@ class Pacing:
         """Return how many of the records at `bounds` to pass on now. Only if `may_wait` is it not all."""
         count, batch = len(bounds) - 1, self._batch_size
         size = int(bounds[-1] - bounds[0])
-        self.size = min(max(_RECORDS * size // count, _FEWEST_BYTES), _MOST_BYTES)
+        usual = min(max(_RECORDS * size // count, _FEWEST_BYTES), _USUAL_BYTES)
+        self.size = min(max(_FEWEST_RECORDS * size // count, usual), _MOST_BYTES)
         if batch > 1 and (batch_bytes := batch * size // count) <= _LARGEST_BATCH_BYTES:
             records = max(1, round(self.size / batch_bytes)) * batch
             # Room for records that are larger than these by chance.

@@ -25,7 +25,7 @@ class Scan(NamedTuple):
 
 def scan(data: Array, start: int, stop: int) -> Scan:
     """Scan `data[start:stop]`, which must be writable and start at a record."""
-    bounds = _follow_lengths(data, start, stop)
+    bounds = follow_lengths(data, start, stop)
     good = count_valid(data, bounds)
     rest = data[bounds[good] : stop].data
     if len(rest) < HEADER.size:
@@ -42,7 +42,7 @@ def scan(data: Array, start: int, stop: int) -> Scan:
     return Scan(bounds[: good + 1], damage, 0)
 
 
-def _follow_lengths(data: Array, start: int, stop: int) -> Array:
+def follow_lengths(data: Array, start: int, stop: int) -> Array:
     """Return the bounds of the whole records, taking their length fields on trust."""
     view, read_length, last = data.data, LENGTH.unpack_from, stop - OVERHEAD
     if start <= last:
@@ -53,7 +53,7 @@ def _follow_lengths(data: Array, start: int, stop: int) -> Array:
             same = windows(data, "<u8")[start : stop - stride + 1 : stride] == length
             if same.all():
                 bounds = start + stride * np.arange(len(same) + 1)
-                return np.concatenate([bounds[:-1], _follow_lengths(data, int(bounds[-1]), stop)])
+                return np.concatenate([bounds[:-1], follow_lengths(data, int(bounds[-1]), stop)])
     found = [start]
     while start <= last:
         start += read_length(view, start)[0] + OVERHEAD

@@ -93,7 +93,7 @@ def to_batches(
             (len(block), {PAYLOAD_COLUMN: pa.array(block.payloads(), pa.binary())}) for block in blocks
         )
     else:
-        decoded = decode_blocks(decoder, blocks, workers=1)  # Spark gives a task one core
+        decoded = decode_blocks(decoder, blocks)  # on this thread: Spark gives a task one core
     values = dict(labels)
     for size, arrays in decoded:
         columns = [

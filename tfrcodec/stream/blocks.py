@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import io
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 from tfrcodec.errors import CorruptRecordError, Place
 from tfrcodec.framing.block import Block
+from tfrcodec.framing.checksum import HEADER, header_is_valid
 from tfrcodec.framing.gaps import Break, Lost, Run
 from tfrcodec.framing.losses import DataLossWarning, Loss
 from tfrcodec.framing.pacing import Pacing
 from tfrcodec.framing.resync import resynchronise
+from tfrcodec.spans import Array
 from tfrcodec.storage import File, open_records, read_ahead
+from tfrcodec.stream.deferred import deferred_blocks
 from tfrcodec.stream.pieces import split_stream
 from tfrcodec.stream.rescue import Rescue
 from tfrcodec.stream.small import grouped, joining_small, read_together
@@ -25,9 +29,12 @@ _FIX = '`tfrcodec repair` saves every intact record, and on_corrupt="skip" reads
 
 
 def read_blocks(
-    files: Iterable[File], on_corrupt: OnCorrupt = "raise", pacing: Pacing | None = None
+    files: Iterable[File], on_corrupt: OnCorrupt = "raise", pacing: Pacing | None = None, defer: bool = False
 ) -> Blocks:
-    """Yield the records of `files` in order. Those before any damage come before its error."""
+    """Yield the records of `files` in order. Those before any damage come before its error.
+
+    With `defer`, for local files and "raise", the error may instead come from a `DeferredBlock`.
+    """
     _check_option(on_corrupt)
     pacing = pacing or Pacing()
 
@@ -38,9 +45,28 @@ def read_blocks(
                 yield block
                 continue
             for file in group:
-                yield from file_blocks(file, on_corrupt, pacing)
+                yield from _deferring(file, pacing) if defer else file_blocks(file, on_corrupt, pacing)
 
     return joining_small(blocks())
+
+
+def _deferring(file: File, pacing: Pacing) -> Blocks:
+    with file.open() as raw:
+        if file.size and header_is_valid(raw.read(HEADER.size)):
+            record, offset = yield from deferred_blocks(raw, file.name, file.size, pacing, _refuse)
+            raw.seek(offset)
+            yield from stream_blocks(
+                raw, file.name, offset=offset, record=record, size=file.size - offset, pacing=pacing
+            )
+            return
+    yield from file_blocks(file, "raise", pacing)
+
+
+def _refuse(record: Array, place: Place) -> NoReturn:
+    next(
+        stream_blocks(io.BytesIO(record.data), str(place.path), offset=place.offset or 0, record=place.record)
+    )
+    raise AssertionError("a damaged record was accepted")
 
 
 def file_blocks(file: File, on_corrupt: OnCorrupt = "raise", pacing: Pacing | None = None) -> Blocks:
@@ -59,12 +85,13 @@ def stream_blocks(
     on_corrupt: OnCorrupt = "raise",
     *,
     offset: int = 0,
+    record: int | None = None,
     size: int | None = None,
     pacing: Pacing | None = None,
 ) -> Blocks:
     """Yield the records of anything with `readinto`, which starts at a record, `offset` bytes into a file."""
     pieces = split_stream(stream.readinto, name, offset, size, pacing)
-    record = None if offset else 0
+    record = record if offset else 0
     if on_corrupt != "raise":
         yield from _reporting(_numbered(resynchronise(pieces), name, record), on_corrupt)
         return

@@ -74,10 +74,11 @@ def joining_small(blocks: Iterable[Block]) -> Generator[Block, None, None]:
     held = 0
     try:
         for block in blocks:
-            if small and (block.nbytes >= SMALL_RUN or held >= _BLOCK_BYTES):
+            is_small_block = block.nbytes < SMALL_RUN and type(block) is Block
+            if small and (not is_small_block or held >= _BLOCK_BYTES):
                 joined, small, held = join_blocks(small), [], 0
                 yield joined
-            if block.nbytes < SMALL_RUN:
+            if is_small_block:
                 small.append(block)
                 held += block.nbytes
             else:
