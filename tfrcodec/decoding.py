@@ -69,7 +69,7 @@ def decoder_for(
     sampled, size = False, 0
     try:
         for block in blocks:
-            sample += map_blocks(_verified, [block], ALONE)
+            sample += _map_blocks(_verified, [block], ALONE)
             if sampled := (size := size + block.nbytes) > _SAMPLE_BYTES:
                 break
     except Exception as error:
@@ -101,7 +101,7 @@ def decode_all(
 
 def decode_blocks(decoder: Decoder, blocks: Iterable[Block], crew: Crew = ALONE) -> Iterator[Decoded]:
     """Yield the size and the columns of each block. The records before a misfit come before its error."""
-    return map_blocks(
+    return _map_blocks(
         lambda block: (len(block), decoder.decode(block)), decoder.pieces(blocks), crew, decoder.has_images
     )
 
@@ -112,7 +112,7 @@ def decode_rows(
     """Yield each record as it is stored, with no schema."""
     if names is not None:
         blocks = _holding(names, blocks, path)
-    return chain.from_iterable(map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, crew))
+    return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, crew))
 
 
 def rebatch(decoded: Iterable[Decoded], batch_size: int) -> Iterator[Columns]:
@@ -183,7 +183,7 @@ def _drain(blocks: list[Block]) -> Iterator[Block]:
 def _holding(names: list[str], blocks: Iterator[Block], path: str | None) -> Iterator[Block]:
     """Pass `blocks` on, and at their end refuse a name that no record had."""
     unseen, others = {name.removeprefix(LIST_PREFIX): name for name in names}, set[str]()
-    for block in map_blocks(_verified, blocks, ALONE):
+    for block in _map_blocks(_verified, blocks, ALONE):
         yield block
         if unseen:
             keys = parse_block(block, Wanted((), ())).skipped
@@ -205,7 +205,7 @@ def _untyped_rows(wanted: Wanted, block: Block) -> Iterable[Row]:
         raise misfit.at(block.locate(misfit.index)) from None
 
 
-def map_blocks(
+def _map_blocks(
     decode: Callable[[Block], Result], blocks: Iterable[Block], crew: Crew, has_images: bool = False
 ) -> Generator[Result, None, None]:
     """Map `decode` over blocks. The records before a misfit or damage come out before its error."""

@@ -13,7 +13,6 @@ from tfrcodec.decoding import (
     decode_rows,
     decoder_for,
     known_schema,
-    map_blocks,
     rebatch,
     single_name,
 )
@@ -77,7 +76,7 @@ def read_batches(
     raises `SchemaError`. The records before any error are yielded first.
     """
     batch_size = positive_int("batch_size", batch_size)
-    files, paced, crew = _open(source, split, on_corrupt, storage_options, workers, batch_size)
+    files, paced, crew = _open(source, split, on_corrupt, storage_options, workers, Pacing(batch_size))
 
     def batches() -> Generator[Columns, None, None]:
         decoder, blocks = decoder_for(files, schema, columns, paced, crew)
@@ -111,11 +110,11 @@ def read_records(
     split: str | None = None,
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions | None = None,
-    workers: int | None = None,
 ) -> Iterator[bytes]:
     """Yield each record's payload, in file order, without decoding it."""
-    _, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
-    return chain.from_iterable(map_blocks(Block.payloads, blocks, crew))
+    # Making the bytes holds the GIL, so threads would gain nothing; small blocks stay in the cache.
+    blocks = read_blocks(resolve(source, split, storage_options), on_corrupt, Pacing(most_bytes=2**21))
+    return chain.from_iterable(map(Block.each_payload, blocks))
 
 
 def read_arrow(
@@ -179,8 +178,8 @@ def _open(
     on_corrupt: OnCorrupt,
     storage_options: StorageOptions,
     workers: int | None,
-    batch_size: int = 1,
+    pacing: Pacing | None = None,
 ) -> tuple[list[File], Iterator[Block], Crew]:
     files = resolve(source, split, storage_options)
     crew = Crew.of(files, on_corrupt, workers)
-    return files, read_blocks(files, on_corrupt, Pacing(batch_size), defer=crew.fetches), crew
+    return files, read_blocks(files, on_corrupt, pacing, defer=crew.fetches), crew

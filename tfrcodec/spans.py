@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,6 +57,9 @@ def offsets_of(counts: Array) -> Array:
 
 
 def lengths_of(items: Sequence[Any]) -> Array:
+    if len(items) > 256 and len(items[0]) < 64:
+        with suppress(ValueError):  # a length of 256 or more
+            return np.frombuffer(bytes(map(len, items)), np.uint8).astype(np.int64)  # twice as quick
     return np.fromiter(map(len, items), np.int64, len(items))
 
 
@@ -228,6 +233,16 @@ def split_spans(data: Array, starts: Array, lengths: Array) -> list[bytes]:
         return [view[start:end].tobytes() for start, end in bounds]
     copied = view.tobytes()  # slicing bytes is quicker than slicing a view, and worth one more copy
     return [copied[start:end] for start, end in bounds]
+
+
+def each_span(data: Array, starts: Array, lengths: Array) -> Iterator[bytes]:
+    """Like `split_spans`, a few at a time: memory that is freed and used again stays in the cache."""
+    step = max(1, 2**17 * len(starts) // max(1, int(lengths.sum())))
+    if step < 128:
+        view = data.data
+        return (view[start:end].tobytes() for start, end in zip(starts.tolist(), (starts + lengths).tolist()))
+    parts = (slice(first, first + step) for first in range(0, len(starts), step))
+    return chain.from_iterable(split_spans(data, starts[part], lengths[part]) for part in parts)
 
 
 def spans_of(items: Sequence[bytes], rows: Array | None = None) -> Spans:

@@ -256,7 +256,7 @@ def test_damage_in_a_large_file_is_placed_the_same_with_and_without_threads(path
     path.write_bytes(content)
     schema = {"n": tfr.Fixed("int64")}
     for numbers in [
-        (tfr.decode_example(payload)["n"][0] for payload in tfr.read_records(path, workers=workers)),
+        (tfr.decode_example(payload)["n"][0] for payload in tfr.read_records(path)),
         (row["n"][0] for row in tfr.read_examples(path, columns=["n"], workers=workers)),
         (n for batch in tfr.read_batches(path, workers=workers) for n in batch["n"]),
         (n for batch in tfr.read_batches(path, schema, batch_size=77, workers=workers) for n in batch["n"]),

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from tfrcodec.example.indexing import Indexable, checked_offsets, preview
-from tfrcodec.spans import Array, lengths_of, offsets_of, pack_spans, split_spans
+from tfrcodec.spans import Array, each_span, lengths_of, offsets_of, pack_spans, split_spans
 
 _LONG_VALUE = 1024
+_ROUND = 2048
 
 
 class BytesColumn(Indexable):
@@ -58,7 +59,13 @@ class BytesColumn(Indexable):
     def from_list(cls, values: Sequence[bytes] | Sequence[str]) -> Self:
         text = len(values) > 0 and isinstance(values[0], str)
         encoded: Sequence[Any] = list(map(str.encode, values)) if text else values  # type: ignore[arg-type]
-        data, offsets = np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(lengths_of(encoded))
+        # Joining needs 80 bytes of scratch for each value, so many are joined in rounds.
+        rounds = (
+            [b"".join(encoded[at : at + _ROUND]) for at in range(0, len(encoded), _ROUND)]
+            if len(encoded) > 4 * _ROUND
+            else encoded
+        )
+        data, offsets = np.frombuffer(bytearray().join(rounds), np.uint8), offsets_of(lengths_of(encoded))
         if offsets[-1] != len(data):
             raise TypeError("the values must all be bytes, or all be str")
         return cls.trusted(data, offsets, None, text)
@@ -91,8 +98,10 @@ class BytesColumn(Indexable):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        for start in range(0, len(self), 1024):
-            yield from self[start : start + 1024].tolist()
+        if len(self.shape) > 1:
+            return iter(self.tolist())
+        values = each_span(*self._spans())
+        return map(bytes.decode, values) if self.text else values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         # Left to itself NumPy would pick its S dtype, which drops trailing NULs.
@@ -104,10 +113,7 @@ class BytesColumn(Indexable):
     def tolist(self) -> list[Any]:
         if len(self.shape) > 1:
             return np.asarray(self).tolist()
-        data, starts = self._held
-        values = split_spans(
-            data, self.offsets[:-1] if starts is None else starts, self.offsets[1:] - self.offsets[:-1]
-        )
+        values = split_spans(*self._spans())
         return list(map(bytes.decode, values)) if self.text else values
 
     def reshape(self, shape: int | tuple[int, ...]) -> Self:
@@ -118,6 +124,10 @@ class BytesColumn(Indexable):
 
     def copy(self) -> Self:
         return self.trusted(self.data.copy(), self.offsets.copy(), self.shape, self.text)
+
+    def _spans(self) -> tuple[Array, Array, Array]:
+        data, starts = self._held
+        return data, self.offsets[:-1] if starts is None else starts, self.offsets[1:] - self.offsets[:-1]
 
     def _arranged(self, shape: tuple[int, ...], text: bool) -> Self:
         column = self.trusted(self._held[0], self.offsets, shape, text)

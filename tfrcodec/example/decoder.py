@@ -14,11 +14,13 @@ from tfrcodec.example.shaping import Absent, shape_feature, shape_feature_list
 from tfrcodec.example.single import row_value
 from tfrcodec.example.specs import LIST_PREFIX, Fixed, Schema, Sequence, check_schema, is_image, stored_key
 from tfrcodec.example.stored import Stored
+from tfrcodec.example.wire import INT64
 from tfrcodec.framing.block import Block
 from tfrcodec.limits import MAX_ABSENT_CELLS
 
 _IMAGES_AT_ONCE = 8
 _MOST_FILLED_BYTES = 2**25
+_MOST_DECODED_BYTES = 2**24
 
 
 def column_names(columns: Iterable[str] | None) -> list[str] | None:
@@ -34,7 +36,7 @@ def wanted_keys(columns: list[str] | None) -> Wanted:
 
 
 class Decoder:
-    """Turns blocks into columns. It holds no state, so threads can share it.
+    """Turns blocks into columns. Threads can share one.
 
     A given schema selects its features. One that was inferred from a sample (`sampled`) must
     not, so then a key that it lacks is an error, unless `columns` made the choice.
@@ -55,6 +57,7 @@ class Decoder:
                 )
         self.schema = dict(schema) if columns is None else {name: schema[name] for name in columns}
         self._sampled = sampled
+        self._growth = 1.0  # a stored byte can become eight; the last block tells how many do
         self._features = {name for name, spec in schema.items() if not isinstance(spec, Sequence)}
         self._feature_lists = {stored_key(name, schema[name]) for name in schema.keys() - self._features}
         self.wanted = wanted_keys(columns)
@@ -116,15 +119,25 @@ class Decoder:
     def pieces(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the records of `blocks` in blocks whose columns are of a bounded size."""
         for block in blocks:
-            if len(block) <= _IMAGES_AT_ONCE:
+            step = len(block)
+            if step > _IMAGES_AT_ONCE:
+                step = min(
+                    self._most_rows, -(-step * _MOST_DECODED_BYTES // int(block.nbytes * self._growth))
+                )
+            if step >= len(block):
                 yield block
             else:
-                step = self._most_rows
                 yield from (block.slice(start, start + step) for start in range(0, len(block), step))
 
     def decode(self, block: Block) -> Columns:
         """Return the block's columns, or raise `SchemaError`."""
-        return self.shape(parse_block(block, self.wanted))
+        stored = parse_block(block, self.wanted)
+        if block.nbytes > _MOST_DECODED_BYTES // 256:
+            integers = [
+                feature[INT64].values.nbytes for feature in stored.features.values() if INT64 in feature
+            ]
+            self._growth = max(1.0, sum(integers) / block.nbytes)
+        return self.shape(stored)
 
     def shape(self, stored: Stored) -> Columns:
         """Return the columns of parsed records, or raise `SchemaError`."""

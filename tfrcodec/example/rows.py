@@ -63,7 +63,7 @@ def _each_list(kind: int, lists: Lists) -> Iterable[Any]:
     if not isinstance(counts, int) or counts == 0:
         return Ragged.trusted(values, lists.offsets(), np.zeros(len(rows), bool))
     if isinstance(values, BytesColumn):
-        return map(list, zip(*[iter(values.tolist())] * counts))
+        return map(list, zip(*[iter(values)] * counts))
     return values.reshape(len(rows), counts)
 
 

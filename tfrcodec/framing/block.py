@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,6 +17,7 @@ from tfrcodec.spans import (
     Spans,
     as_slice,
     copy_spans,
+    each_span,
     headers_for,
     lengths_of,
     offsets_of,
@@ -65,6 +66,10 @@ class Block:
     def payloads(self) -> list[bytes]:
         starts, ends = self.payload_ranges()
         return split_spans(self.data, starts, ends - starts)
+
+    def each_payload(self) -> Iterator[bytes]:
+        starts, ends = self.payload_ranges()
+        return each_span(self.data, starts, ends - starts)
 
     def slice(self, start: int, stop: int) -> Block:
         locate = self.locate

@@ -7,17 +7,18 @@ from tfrcodec.spans import Array
 # The first block is small, so that the first record comes soon. Later ones hold enough records
 # to spread NumPy's cost per call, and few enough bytes to stay in the cache.
 _FIRST_BYTES = 2**18
-_FEWEST_BYTES, _USUAL_BYTES, _MOST_BYTES = 2**21, 2**23, 14 * 2**20
-_FEWEST_RECORDS, _RECORDS = 1024, 8192
+_FEWEST_BYTES, _USUAL_BYTES, _MOST_BYTES = 2**21, 7 * 2**20, 14 * 2**20
+_FEWEST_RECORDS, _RECORDS = 1024, 6144
 _LARGEST_BATCH_BYTES = 2**24
 
 
 class Pacing:
     """Sizes blocks by the records so far, and ends them where a batch ends, which saves joining."""
 
-    def __init__(self, batch_size: int = 1) -> None:
+    def __init__(self, batch_size: int = 1, most_bytes: int = _MOST_BYTES) -> None:
         self.size = _FIRST_BYTES
         self._batch_size = batch_size
+        self._most_bytes = most_bytes
         self._records = 0
 
     def keep(self, bounds: Array, may_wait: bool) -> int:
@@ -25,7 +26,7 @@ class Pacing:
         count, batch = len(bounds) - 1, self._batch_size
         size = int(bounds[-1] - bounds[0])
         usual = min(max(_RECORDS * size // count, _FEWEST_BYTES), _USUAL_BYTES)
-        self.size = min(max(_FEWEST_RECORDS * size // count, usual), _MOST_BYTES)
+        self.size = min(max(_FEWEST_RECORDS * size // count, usual), self._most_bytes)
         if batch > 1 and (batch_bytes := batch * size // count) <= _LARGEST_BATCH_BYTES:
             records = max(1, round(self.size / batch_bytes)) * batch
             # Room for records that are larger than these by chance.
