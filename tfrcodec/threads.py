@@ -94,11 +94,10 @@ def map_fetching(
     pool, turn = ThreadPoolExecutor(threads, "tfrcodec"), Event()
     turn.set()
     try:
-        while True:
-            while len(running) <= threads:
-                running.append(pool.submit(work, turn, turn := Event()))
-            if not (made := running.popleft().result()):
-                return
+        for _ in range(threads):
+            running.append(pool.submit(work, turn, turn := Event()))
+        while made := running.popleft().result():
+            running.append(pool.submit(work, turn, turn := Event()))
             yield made.pop()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
