@@ -203,3 +203,20 @@ def test_a_rare_feature_behaves_like_any_other(tmp_path):
     assert [
         row for batch in tfr.read_batches(files, batch_size=999) for row in batch["rare"].tolist()
     ] == expected * 2
+
+
+@pytest.mark.parametrize("size", [1, 50])
+def test_a_signalling_nan_is_quiet_by_every_route(path, size):
+    value = np.array([0x7F800001, 0xFF800002], np.uint32).view(np.float32)
+    quiet = bytes.fromhex("0100c07f0200c0ff")
+    steps = {"a": tfr.Sequence(tfr.Fixed("float32", (2,)))}
+    assert quiet in tfr.encode_example({"a": value})
+    assert quiet in tfr.encode_example({"a": value}, {"a": tfr.VarLen("float32")})
+    for data, schema in [
+        ([{"a": value}] * size, None),
+        ({"a": np.tile(value, (size, 1))}, None),
+        ([{"a": value[None]}] * size, steps),
+        ([{"a": [value]}] * size, steps),
+    ]:
+        tfr.write(path, data, schema)
+        assert path.read_bytes().count(quiet) == size

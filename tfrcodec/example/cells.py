@@ -1,6 +1,6 @@
 """Take one record's value of one feature as a cell: bytes that the caller can no longer change.
 
-A cell of integers holds raw int64. Any other holds the feature's content in its wire form.
+A cell of numbers holds raw int64 or float32. Any other holds the feature's content in its wire form.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from tfrcodec.example.inputs import (
     stored_numbers,
 )
 from tfrcodec.example.messages import message_class
-from tfrcodec.example.runs import Runs
+from tfrcodec.example.runs import Runs, string_runs
 from tfrcodec.example.specs import TEXT_DTYPES, Image, Raw, StepSpec, Tensor
 from tfrcodec.example.tensors import serialize_strings, tensor_header
 from tfrcodec.example.varint import encode_runs
@@ -64,7 +64,7 @@ def take_cell(spec: StepSpec, value: Any) -> bytes:
     check_shape(array.shape, spec)
     array = stored_numbers(array, spec)
     if spec.kind != BYTES:
-        return (quiet_nans(array) if spec.kind == FLOAT else array).tobytes()
+        return array.tobytes()
     if isinstance(spec, Image):
         return field(FIELD_1, encode_png(array))
     return field(
@@ -75,6 +75,8 @@ def take_cell(spec: StepSpec, value: Any) -> bytes:
 
 def cell_content(kind: int, cell: bytes) -> bytes:
     """Return one cell in its wire form."""
+    if kind == FLOAT and (0x7F in (tops := cell[3::4]) or 0xFF in tops):  # perhaps a NaN
+        return quiet_nans(np.frombuffer(cell, np.float32)).tobytes()
     if kind != INT64:
         return cell
     if len(cell) == _INT64.size:
@@ -94,8 +96,10 @@ def packed_ints(values: Array) -> bytes:
 
 def cells_as_runs(kind: int, rows: Iterable[int], cells: list[bytes], size: int) -> Runs:
     """Return the cells of some `rows` out of `size` as one run each."""
-    dtype = ITEM_DTYPES.get(kind, np.dtype(np.uint8))
     present = None if len(cells) == size else np.fromiter(rows, np.int64, len(cells))
+    if kind not in ITEM_DTYPES:
+        return string_runs(kind, present, cells)
+    dtype = ITEM_DTYPES[kind]
     return Runs(kind, present, lengths_of(cells) // dtype.itemsize, np.frombuffer(b"".join(cells), dtype))
 
 

@@ -13,7 +13,7 @@ from tfrcodec.example.casts import numpy_dtype, to_text
 from tfrcodec.example.cells import cells_as_runs
 from tfrcodec.example.columns import BytesColumn, Column, Ragged
 from tfrcodec.example.inputs import STRING_TYPES, as_numbers, check_raw_size, check_shape, stored_numbers
-from tfrcodec.example.runs import Runs, join_steps, join_strings
+from tfrcodec.example.runs import Runs, join_steps, join_strings, string_runs
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Image, Raw, Sequence, Spec, StepSpec, Tensor, VarLen
 from tfrcodec.example.takers import taker_for
 from tfrcodec.example.tensors import tensor_header
@@ -56,17 +56,26 @@ def as_column(values: Any) -> Column | list[Any]:
     return rows
 
 
-def _packed_strings(rows: list[Any], spec: StepSpec) -> BytesColumn | list[Any]:
-    allowed = (bytes, str) if spec.dtype in TEXT_DTYPES else (bytes,)
-    if rows and type(rows[0]) in allowed and len(set(map(type, rows))) == 1:
-        with contextlib.suppress(UnicodeEncodeError):
-            return BytesColumn.from_list(rows)
-    return rows
+def _strings_in_bulk(rows: list[Any], spec: StepSpec) -> Runs | None:
+    """Return the runs of a list that holds one string for each row, if the spec takes them as they are."""
+    is_text = isinstance(spec, Fixed | VarLen) and spec.kind == BYTES and getattr(spec, "size", 1) == 1
+    if not (is_text or isinstance(spec, Image)) or not rows or type(rows[0]) not in (bytes, str):
+        return None
+    types = set(map(type, rows))
+    if types == {str} and is_text:
+        with contextlib.suppress(UnicodeEncodeError):  # taking the rows one by one names the culprit
+            return string_runs(ONE_STRING, None, list(map(str.encode, rows)))
+    is_bytes = types == {bytes} and spec.dtype != "str"
+    return string_runs(ONE_STRING, None, rows) if is_bytes else None
 
 
 def flatten(column: Column | list[Any], spec: Spec) -> Runs:
-    if isinstance(column, list) and not isinstance(spec, Sequence):
-        column = _packed_strings(column, spec)
+    if (
+        isinstance(column, list)
+        and not isinstance(spec, Sequence)
+        and (runs := _strings_in_bulk(column, spec))
+    ):
+        return runs
     if isinstance(column, list) or not _fits_in_bulk(column, spec):
         return _row_by_row(column, spec)
     values: Any = column.values if isinstance(column, Ragged) else column

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,14 +49,14 @@ class _Map:
         shifts = starts - self._firsts[:-1]
         places = [self._offsets[:-1][cells.places] + shifts[cells.rows] for cells in self._groups]
         for at, cells in zip(places, self._groups):
-            copy_spans(data, at + cells.headers.lengths, *cells.content[:3], slack)
+            _place(data, at + cells.headers.lengths, cells.content, slack)
         for at, cells in zip(places, self._groups):
             copy_spans(data, at, *cells.headers[:3])
 
     def _group(self, size: int, features: list[Runs]) -> Iterator[_Cells]:
         groups = defaultdict(list)
         for rank, runs in enumerate(features):
-            alone = runs.values.nbytes > _SHARED_BYTES
+            alone = isinstance(runs.values, list) or runs.values.nbytes > _SHARED_BYTES
             groups[
                 runs.kind, -1 - rank if alone else len(self._keys[rank]), len(runs.values) == len(runs.counts)
             ].append(rank)
@@ -86,6 +86,16 @@ class _Map:
             lambda code: entry_header(keys[code % width], kind, code // width),
         )
         return _Cells(rows, rows * width + cell_ranks, headers, content)
+
+
+def _place(data: Array, starts: Array, content: Spans, slack: int) -> None:
+    strings: Any = content.data
+    if isinstance(strings, list):
+        view = data.data
+        for start, string in zip(starts.tolist(), strings):
+            view[start : start + len(string)] = string
+    else:
+        copy_spans(data, starts, *content[:3], slack)
 
 
 def lay_out(

@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrcodec.example.casts import quiet_nans
 from tfrcodec.example.varint import encode_runs
 from tfrcodec.example.wire import FIELD_1, FLOAT, INT64, feature_header, field_header
-from tfrcodec.spans import Array, Spans, copy_spans, copy_spans_in_order, headers_for, offsets_of
+from tfrcodec.spans import Array, Spans, copy_spans, copy_spans_in_order, headers_for, lengths_of, offsets_of
+
+_LONG_STRING = 1024
 
 
 class Runs(NamedTuple):
     """`counts` items of `values` for each of `rows` (None means every row).
 
-    Items are int64 or float32 for those kinds. For the others they are bytes in their wire form.
+    Items are int64 or float32 for those kinds. For the others they are bytes in their wire form,
+    which may be left as a list with one `bytes` for each run.
     """
 
     kind: int
     rows: Array | None
     counts: Array
-    values: Array
+    values: Any
 
 
-def wire_content(kind: int, counts: Array, values: Array) -> Spans:
+def string_runs(kind: int, rows: Array | None, strings: list[bytes]) -> Runs:
+    """Long strings are not joined, since they are copied into the block one by one in any case."""
+    counts = lengths_of(strings)
+    is_long = counts.sum() > _LONG_STRING * len(strings)
+    return Runs(kind, rows, counts, strings if is_long else np.frombuffer(b"".join(strings), np.uint8))
+
+
+def wire_content(kind: int, counts: Array, values: Any) -> Spans:
     """Return the bytes of each run."""
     if kind == INT64:
         return Spans(*encode_runs(values, offsets_of(counts)))
@@ -44,7 +54,10 @@ def join_strings(data: Array, offsets: Array, counts: Array) -> tuple[Array, Arr
 
 def join_steps(steps: Runs, counts: Array) -> tuple[Array, Array]:
     """Return the size of each feature list of `counts` steps, and their wire form."""
-    content = wire_content(steps.kind, steps.counts, steps.values)._replace(rows=steps.rows)
+    values = (
+        np.frombuffer(b"".join(steps.values), np.uint8) if isinstance(steps.values, list) else steps.values
+    )
+    content = wire_content(steps.kind, steps.counts, values)._replace(rows=steps.rows)
     if steps.rows is None:
         return _join(
             headers_for(content.lengths, partial(feature_header, FIELD_1, steps.kind)), content, counts

@@ -12,11 +12,10 @@ import numpy as np
 
 from tfrcodec.example.casts import SAFE_FLOAT
 from tfrcodec.example.cells import ITEM_DTYPES
-from tfrcodec.example.runs import Runs
+from tfrcodec.example.runs import Runs, string_runs
 from tfrcodec.example.short_cuts import short_cuts, take_float
 from tfrcodec.example.specs import Fixed, Spec, VarLen
 from tfrcodec.example.wire import BYTES, FIELD_1, FLOAT, INT64, ONE_STRING, field
-from tfrcodec.spans import lengths_of
 
 _FLOAT_TYPES = {float, int, np.float64, np.float32, np.float16}
 
@@ -86,7 +85,7 @@ class Scalars:
         for name, strings in self._each_string_column(size):
             yield (
                 name,
-                Runs(ONE_STRING, None, lengths_of(strings), np.frombuffer(b"".join(strings), np.uint8)),
+                string_runs(ONE_STRING, None, strings),
             )
 
     def cells(self, size: int) -> Iterator[tuple[str, list[bytes]]]:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrcodec.example.casts import SAFE_FLOAT, numpy_dtype
-from tfrcodec.example.cells import ITEM_DTYPES, bytes_list, packed_ints, take_cell
+from tfrcodec.example.cells import ITEM_DTYPES, bytes_list, cell_content, packed_ints, take_cell
 from tfrcodec.example.specs import TEXT_DTYPES, Fixed, Image, StepSpec, VarLen
 from tfrcodec.example.wire import (
     BYTES,
@@ -76,8 +76,6 @@ def _array_taker(spec: StepSpec) -> Taker:
                 return take_cell(spec, array)
             array = array.astype(dtype)
         cell = array.tobytes()
-        if has_floats and (0x7F in (tops := cell[3::4]) or 0xFF in tops):  # perhaps a NaN
-            return take_cell(spec, array)
         if any_shape:
             return cell
         if (header := headers.get(array.shape)) is None:
@@ -132,6 +130,8 @@ def _take_floats(count: int | None, otherwise: Taker, values: list[Any]) -> byte
 
 
 def _take_strings(allowed: set[type], count: int | None, otherwise: Taker, values: list[Any]) -> bytes:
+    if count is None and not values:
+        return b""
     if count in (None, len(values)) and values and type(values[0]) in allowed:
         try:
             return bytes_list(list(map(str.encode, values)) if type(values[0]) is str else values)
@@ -174,7 +174,7 @@ def _natural_array(array: Array) -> tuple[int, bytes]:
         return INT64, packed_ints(array.reshape(-1).astype(np.int64, copy=False))
     if array.dtype.char != "f":
         raise TypeError
-    return FLOAT, _take_float_array(array)
+    return FLOAT, cell_content(FLOAT, _take_float_array(array))
 
 
 _take_float_array = _array_taker(VarLen("float32"))

@@ -57,6 +57,7 @@ def _take_steps(spec: StepSpec, steps: Any) -> bytes:
     if type(steps) is np.ndarray and steps.size and kind != BYTES and steps.dtype != object:
         check_shape(steps.shape[1:], spec)
         whole = _flat_taker(spec.dtype)(steps)
+        whole = cell_content(kind, whole) if kind == FLOAT else whole
         width = len(whole) // len(steps)
         cells = np.frombuffer(whole, f"V{width}").tolist()
         if kind == FLOAT:
