@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from tfrcodec.errors import Misfit, SchemaError, TFRecordError, positive_int, suggest_names
+from tfrcodec.errors import Misfit, SchemaError, TFRecordError, suggest_names
 from tfrcodec.example.columns import Columns, Row, concatenate
 from tfrcodec.example.decoder import Decoder, column_names, infer_from, wanted_keys
 from tfrcodec.example.parse import Wanted, parse_block, parse_payloads
@@ -16,7 +16,7 @@ from tfrcodec.example.specs import LIST_PREFIX, Schema
 from tfrcodec.framing.block import Block
 from tfrcodec.storage import File
 from tfrcodec.stream import OnCorrupt
-from tfrcodec.threads import map_ahead, map_fetching, usable_cores
+from tfrcodec.threads import map_ahead, map_fetching, thread_count
 
 Decoded: TypeAlias = tuple[int, Columns]
 Result = TypeVar("Result")
@@ -34,10 +34,9 @@ class Crew(NamedTuple):
     @classmethod
     def of(cls, files: list[File], on_corrupt: OnCorrupt, workers: int | None) -> Crew:
         """A pipe can block, a URL reads ahead by itself, and a loss is reported on the caller's thread."""
-        workers = None if workers is None else positive_int("workers", workers)
         is_local = on_corrupt == "raise" and all(file.path for file in files)
         is_large = is_local and sum(file.size or 0 for file in files) >= _WORTH_THREADS
-        return cls(workers, is_large and (workers or usable_cores()) > 1)
+        return cls(workers, thread_count(workers) > 1 and is_large)
 
     def map(
         self, function: Callable[[Block], Result], blocks: Iterable[Block], has_images: bool = False

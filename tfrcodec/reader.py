@@ -26,9 +26,7 @@ from tfrcodec.framing.block import Block
 from tfrcodec.framing.pacing import Pacing
 from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
-from tfrcodec.stream.parts import count_if_sound
-from tfrcodec.stream.small import is_small
-from tfrcodec.threads import map_ahead
+from tfrcodec.stream.parts import count_if_sound, map_files
 
 
 class Batches(Iterator[Columns]):
@@ -145,16 +143,11 @@ def count(
 ) -> int:
     """Return the number of records, having verified every checksum."""
     files = resolve(source, split, storage_options)
-    if workers is not None:
-        positive_int("workers", workers)
     if len(files) == 1 and (records := count_if_sound(files[0], workers)) is not None:
         return records
-    # Small files cost Python time, which threads cannot share; and losses are reported in order.
-    if on_corrupt != "raise" or any(is_small(file) or file.size is None for file in files):
+    if on_corrupt != "raise":  # losses are reported in order, on the caller's thread
         return sum(map(len, read_blocks(files, on_corrupt)))
-    return sum(
-        map_ahead(lambda file: sum(map(len, read_blocks([file]))), files, workers, at_once=len(files) > 1)
-    )
+    return sum(map_files(lambda read: sum(map(len, read("raise"))), files, workers))
 
 
 def infer_schema(

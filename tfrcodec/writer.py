@@ -199,7 +199,7 @@ class Writer:
             self._abort(error)
 
     def __del__(self) -> None:
-        if not self._closed:
+        if not self._closed and not self._sink.is_inherited:
             warning = RuntimeWarning(f"{self._sink.name} was not written: its Writer was never closed.")
             self._abort(warning)
             warnings.warn(

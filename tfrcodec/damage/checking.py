@@ -12,11 +12,8 @@ from tfrcodec.example.messages import usual_encoding
 from tfrcodec.example.parse import parse_block
 from tfrcodec.framing.block import Block
 from tfrcodec.framing.losses import Loss
-from tfrcodec.storage import File, Source, StorageOptions, read_ahead, resolve
-from tfrcodec.stream import read_blocks
-from tfrcodec.stream.parts import count_if_sound
-from tfrcodec.stream.small import is_small
-from tfrcodec.threads import map_ahead
+from tfrcodec.storage import File, Source, StorageOptions, resolve
+from tfrcodec.stream.parts import Read, count_if_sound, map_files
 from tfrcodec.wording import byte_size, plural
 
 
@@ -80,18 +77,16 @@ def verify(
     if len(files) == 1 and not decode and (records := count_if_sound(files[0], workers)) is not None:
         report.records = records
         return report
-    # Small files cost Python time, which threads cannot share.
-    portions = [files] if all(map(is_small, files)) else ([file] for file in read_ahead(files))
-    check = partial(_check, decode=decode)
-    for records, losses in map_ahead(check, portions, workers, at_once=len(files) > 1):
+    order = {file.name: number for number, file in enumerate(files)}
+    for records, losses in map_files(partial(_check, decode=decode), files, workers):
         report.records += records
-        report.losses += losses
+        report.losses += sorted(losses, key=lambda loss: (order[loss.path], loss.offset))
     return report
 
 
-def _check(files: list[File], decode: bool) -> tuple[int, list[Loss]]:
+def _check(read: Read, decode: bool) -> tuple[int, list[Loss]]:
     records, losses = 0, list[Loss]()
-    for block in read_blocks(files, losses.append):
+    for block in read(losses.append):
         records += len(block)
         for loss in _undecodable(block) if decode else ():
             last = losses[-1] if losses else None
@@ -99,8 +94,7 @@ def _check(files: list[File], decode: bool) -> tuple[int, list[Loss]]:
                 losses[-1] = last._replace(size=last.size + loss.size)
             else:
                 losses.append(loss)
-    order = {file.name: number for number, file in enumerate(files)}
-    return records, sorted(losses, key=lambda loss: (order[loss.path], loss.offset))
+    return records, losses
 
 
 def _undecodable(block: Block) -> Iterator[Loss]:

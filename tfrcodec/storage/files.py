@@ -87,6 +87,12 @@ def changed_error(file: File) -> TFRecordError:
     return TFRecordError("the file changed after the source was opened. Open it again.", file.name)
 
 
+def refuse_if_cut_behind(file: File, raw: Any) -> None:
+    """At the end of a read: a local file that was cut below the position has only seemed to end there."""
+    if file.path and raw.seek(0, os.SEEK_CUR) > raw.seek(0, os.SEEK_END):
+        raise changed_error(file)
+
+
 class FileObject(File):
     """A caller's open file. It is read from its position and left open."""
 

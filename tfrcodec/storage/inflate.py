@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from tfrcodec.errors import CorruptRecordError
 from tfrcodec.framing.checksum import HEADER, header_is_valid
-from tfrcodec.storage.files import File
+from tfrcodec.storage.files import File, refuse_if_cut_behind
 
 Codec = Literal["gzip", "zlib"]
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
@@ -126,7 +126,9 @@ class RecordStream:
         ready = self._ready
         if not ready:
             if self._raw is not None:
-                return self._raw.readinto(buffer)
+                if not (size := self._raw.readinto(buffer)) and len(buffer):
+                    refuse_if_cut_behind(self._file, self._raw)
+                return size
             ready = memoryview(next(self._pieces, b""))
         size = min(len(ready), len(buffer))
         buffer[:size] = ready[:size]

@@ -18,6 +18,11 @@ from tfrcodec.storage.names import hidden_name
 _WRITE_BACK_BYTES = 4 << 20
 
 
+def _write_all(raw: io.RawIOBase, view: memoryview) -> None:
+    while view:
+        view = view[raw.write(view) :]
+
+
 class Pending:
     """Bytes that go straight to an open file, pipe or device, where nothing can be taken back."""
 
@@ -30,11 +35,10 @@ class Pending:
 
     def write(self, data: Any) -> None:
         view = memoryview(data)
-        if not isinstance(self.file, io.RawIOBase):
+        if isinstance(self.file, io.RawIOBase):
+            _write_all(self.file, view)
+        else:
             self.file.write(view if isinstance(self.file, io.IOBase) else bytes(view))
-            return
-        while view:
-            view = view[self.file.write(view) :]
 
     def flush(self) -> None:
         if hasattr(self.file, "flush") and not getattr(self.file, "closed", False):
@@ -76,7 +80,9 @@ class HiddenFile(Pending):
         self._size = self._written_back = 0
 
     def write(self, data: Any) -> None:
-        self._size += self.file.write(data)
+        """Bypass `file`'s buffer, which a forked process would write a second time as it exits."""
+        _write_all(self._raw, memoryview(data))
+        self._size += len(data)
         if self._size - self._written_back >= _WRITE_BACK_BYTES:
             self._start_write_back(self._written_back, self._size - self._written_back)
             self._written_back = self._size

@@ -6,7 +6,6 @@ import os
 import posixpath
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
 from itertools import pairwise
@@ -22,7 +21,7 @@ from tfrcodec.storage.names import hidden_name
 from tfrcodec.storage.pending import HiddenFile, Pending
 from tfrcodec.storage.ranges import ChunkReader, read_joined
 from tfrcodec.storage.replies import ATTEMPTS, pause_or_raise
-from tfrcodec.threads import map_ahead
+from tfrcodec.threads import Pool, map_ahead
 
 Result = TypeVar("Result")
 
@@ -238,8 +237,12 @@ class RemoteStore(Store):
 
     def _each(self, request: Callable[[Any], None], items: Sequence[Any]) -> None:
         """Run the requests side by side. None is still running when this returns or raises."""
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE if self.is_object_store else 1, "tfrcodec") as pool:
-            list(pool.map(request, items))
+        pool = Pool(REQUESTS_AT_ONCE if self.is_object_store else 1)
+        try:
+            for future in [pool.submit(request, item) for item in items]:
+                future.result()
+        finally:
+            pool.stop()
 
 
 class RemoteFile(File):

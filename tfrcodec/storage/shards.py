@@ -21,13 +21,12 @@ from tfrcodec.storage.names import MAX_SHARDS
 from tfrcodec.storage.pending import Pending
 from tfrcodec.storage.sink import BY_SUFFIX, BlockWriter, Compression, Sink, choose_codec
 from tfrcodec.storage.swap import Target, swap
-from tfrcodec.threads import usable_cores
+from tfrcodec.threads import Pool, thread_count
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
 _SPOOL_IN_MEMORY = 16 << 20
-_DEFAULT_WORKERS = 8
 
 
 def write_blocks(
@@ -159,7 +158,7 @@ class _ShardWriter(ExitStack):
     def __init__(self, target: Target, codec: Codec | None, fast_deflate: bool, workers: int | None) -> None:
         super().__init__()
         self.target, self.codec, self.fast_deflate = target, codec, fast_deflate
-        self.workers = int(workers or min(_DEFAULT_WORKERS, usable_cores()))
+        self.workers = thread_count(workers)
         self.like = next(iter(target.existing()), None)
         self.started: list[Pending] = []
         self.spools: list[_Spool] = []
@@ -180,9 +179,8 @@ class _ShardWriter(ExitStack):
         return spool
 
     def write(self, parts: Iterator[tuple[int, Block]], at_least: int) -> int:
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = self.enter_context(ThreadPoolExecutor(self.workers, "tfrcodec-shard"))
+        pool = Pool(self.workers)
+        self.callback(pool.stop)
         self.callback(setattr, self, "stopping", True)
         running: deque[Future[str]] = deque()
         staged: list[str] = []

@@ -16,9 +16,10 @@ from tfrcodec.storage.locations import Destination, StorageOptions, as_text, dis
 from tfrcodec.storage.names import COMPRESSION_BY_SUFFIX
 from tfrcodec.storage.pending import Pending, to_file_object
 from tfrcodec.storage.swap import Target, swap
+from tfrcodec.threads import Pool, refuse_if_forked
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
 BY_SUFFIX: Final = "auto"
 Compression: TypeAlias = Literal["auto", "gzip", "zlib"] | None
@@ -46,8 +47,9 @@ class BlockWriter:
 
     def __init__(self, pending: Pending, codec: Codec | None, fast_deflate: bool, threaded: bool) -> None:
         self.pending = pending
+        self.process = os.getpid()
         self._threaded = threaded
-        self._thread: ThreadPoolExecutor | None = None
+        self._thread = Pool(1)
         self._queue: deque[Future[None]] = deque()
         self._failure: BaseException | None = None
         self._deflater: Any = None
@@ -61,19 +63,13 @@ class BlockWriter:
             self._flush_mode = zlib.Z_PARTIAL_FLUSH
 
     def write(self, block: Block) -> None:
+        refuse_if_forked(self.process)
         data = block.framed().data
         if self._threaded and (self._queue or len(data) >= _WORTH_A_THREAD):
-            if self._thread is None:
-                from concurrent.futures import ThreadPoolExecutor
-
-                self._thread = ThreadPoolExecutor(1, "tfrcodec-write")
             self._wait(_QUEUED_BLOCKS)
-            try:
-                self._queue.append(self._thread.submit(self._put, data))
-                return
-            except RuntimeError:  # the interpreter is exiting, and takes no more work for threads
-                self._wait()
-        self._put(data)
+            self._queue.append(self._thread.submit(self._put, data))
+        else:
+            self._put(data)
 
     def _put(self, data: memoryview | None, flush_mode: int = zlib.Z_FINISH) -> None:
         """Write `data`, or without it flush. Nothing follows a failure, which may have left a gap."""
@@ -93,6 +89,7 @@ class BlockWriter:
             raise
 
     def _wait(self, left: int = 0) -> None:
+        refuse_if_forked(self.process)
         while self._queue and (len(self._queue) > left or self._queue[0].done()):
             self._queue[0].result()
             self._queue.popleft()
@@ -109,8 +106,7 @@ class BlockWriter:
         self.stop()
 
     def stop(self) -> None:
-        if self._thread is not None:
-            self._thread.shutdown(cancel_futures=True)
+        self._thread.stop()
 
 
 class Sink:
@@ -170,6 +166,11 @@ class Sink:
             )
         return codec
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a fork's copy, which must leave the file to its parent."""
+        return self._writer.process != os.getpid()
+
     def write(self, block: Block) -> None:
         self._writer.write(block)
 
@@ -216,7 +217,7 @@ class Sink:
 
     def abort(self, error: BaseException | None = None) -> None:
         """Leave the old file. If anything was flushed, keep the new one hidden, and tell `error` where."""
-        if self._ended:
+        if self._ended or self.is_inherited:
             return
         self._ended = True
         pending = self._writer.pending

@@ -17,6 +17,7 @@ from tfrcodec.framing.pacing import Pacing
 from tfrcodec.framing.resync import resynchronise
 from tfrcodec.spans import Array
 from tfrcodec.storage import File, open_records, read_ahead
+from tfrcodec.storage.files import refuse_if_cut_behind
 from tfrcodec.stream.deferred import deferred_blocks
 from tfrcodec.stream.pieces import split_stream
 from tfrcodec.stream.rescue import Rescue
@@ -58,6 +59,7 @@ def _deferring(file: File, pacing: Pacing) -> Blocks:
             yield from stream_blocks(
                 raw, file.name, offset=offset, record=record, size=file.size - offset, pacing=pacing
             )
+            refuse_if_cut_behind(file, raw)
             return
     yield from file_blocks(file, "raise", pacing)
 

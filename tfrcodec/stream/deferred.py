@@ -54,6 +54,7 @@ def deferred_blocks(
 ) -> Generator[Block, None, tuple[int, int]]:
     """Yield blocks of a plain file while all looks usual, and return the next record and its offset."""
     record = offset = 0
+    has_waited = False
     while size - offset >= SMALL_RUN:
         wanted = min(pacing.size, size - offset)
         data = padded_buffer(wanted)
@@ -63,7 +64,11 @@ def deferred_blocks(
             if pacing.size >= min(size - offset, _LARGEST_READ):
                 break
             pacing.size = min(4 * pacing.size, _LARGEST_READ)  # a record that is longer than the read
-        elif kept := pacing.keep(bounds, may_wait=offset + wanted < size):
+            continue
+        # The rest of a batch gets one more read: a long record, or a false length, may never fit in one.
+        kept = pacing.keep(bounds, may_wait=offset + wanted < size and not has_waited)
+        has_waited = not kept
+        if kept:
             yield DeferredBlock(data, bounds[: kept + 1], _locator(name, record, offset, bounds), refuse)
             record, offset = record + kept, offset + int(bounds[kept])
     return record, offset
