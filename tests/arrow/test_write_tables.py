@@ -163,3 +163,36 @@ def test_a_refusal_names_the_row_across_batches(path):
     with pytest.raises(tfr.SchemaError) as caught:
         tfr.write(path, pa.table({"a": [[1]] * 7 + [[2, None]]}).to_reader(3))
     assert caught.value.record == 7
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_an_empty_list_of_no_kind_is_a_bytes_list(written, table):
+    assert written(table({"a": [[], []], "b": [[], None]})) == [
+        {"a": strings(), "b": strings()},
+        {"a": strings()},
+    ]
+
+
+def test_a_decimal_that_is_declared_an_integer_keeps_every_digit(written):
+    schema = {"a": tfr.Fixed("int64")}
+    assert written(pa.table({"a": [Decimal("9007199254740993.00")]}), schema) == [{"a": ints(2**53 + 1)}]
+    with pytest.raises(tfr.SchemaError, match="'a'"):
+        written(pa.table({"a": [Decimal("1.50")]}), schema)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 12)],
+        [dt.datetime(2020, 1, 1), 5],
+        [None, pd.Timestamp("2020-01-01 00:00:00.000000001")],
+    ],
+)
+def test_times_among_objects_are_never_cut_to_fit(written, cells):
+    with pytest.raises(tfr.SchemaError, match=r"record 1, feature 'a'.*one type"):
+        written(pd.DataFrame({"a": pd.Series(cells, dtype=object)}))
+
+
+def test_dates_among_objects_may_be_missing(written):
+    frame = pd.DataFrame({"a": pd.Series([dt.date(1970, 1, 3), None, pd.NaT], dtype=object)})
+    assert written(frame) == [{"a": ints(2)}, {}, {}]

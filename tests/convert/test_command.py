@@ -110,9 +110,33 @@ def test_nothing_is_replaced_without_force_and_an_input_never(run, tmp_path):
         ("absent.csv out", 2, "no such file"),
         ("in.csv out --skip-rows 1", 1, "with --names. If this is one, say --header."),
         ("in.csv out --type city=int64", 1, "'Bonn' is not int64"),
-        ("in.csv out --encoding nope", 1, "no text encoding"),
+        ("in.csv out --encoding nope", 2, "no text encoding"),
     ],
 )
 def test_mistakes_get_a_message_in_the_terms_of_the_shell(run, tmp_path, line, status, message):
     assert message in run(line, status)
     assert [entry.name for entry in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_columns_may_be_repeated_or_quoted(run, tmp_path, stored):
+    (tmp_path / "in.csv").write_text('"a,b",c,d\n1,2,3\n')
+    run('in.csv out --columns "a,b" --columns d')
+    assert stored("out") == [{"a,b": ints(1), "d": ints(3)}]
+
+
+@pytest.mark.parametrize("option", ["--delimiter ab", "--encoding none"])
+def test_a_refused_option_is_bad_usage(run, option):
+    assert option.split()[0][2:] in str(run(f"in.csv out {option}", 2))
+
+
+def test_a_name_that_hides_the_format_points_to_from(run, tmp_path):
+    (tmp_path / "in.txt").write_text(CSV)
+    assert "--from" in str(run("in.txt out", 1))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_no_message_lands_in_an_output_on_stdout(path, options):
+    tfr.write(path, {"a": [1]})
+    command = [sys.executable, "-m", "tfrcodec", "convert", path, "/dev/stdout", "--to", "csv", *options]
+    assert subprocess.run(command, capture_output=True, check=True).stdout == b'"a"\n1\n'

@@ -344,3 +344,26 @@ def test_chunks_may_end_anywhere_in_quoted_text(run, path, small_chunks, texts):
     csv.writer(out).writerows([("a", "n"), *((text, 1) for text in texts)])
     run(out.getvalue(), delimiter=",")
     assert tfr.read(path)["a"].tolist() == [text.encode() for text in texts]
+
+
+def test_quoted_names_do_not_rule_out_decimal_commas(run, path, stored):
+    run('"a";"b"\n1,5;"x"\n2,25;"y"\n')  # as R's write.csv2 saves it
+    assert [record["a"] for record in stored(path)] == [floats(1.5), floats(2.25)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("1,2\n3,4\n", "may be values"), ("a,b\n1,2\n3,4\nTotal,6\n", "row of totals")],
+)
+def test_quoting_every_cell_settles_no_doubt(run, content, message):
+    with pytest.raises(tfr.TFRecordError, match=message):
+        run(quoted(content))
+
+
+def test_a_quoted_title_is_no_sign_of_an_export(run, path, stored):
+    run('"Sales, May"\n\na,b\n1,\'007\n')
+    assert stored(path) == [{"a": ints(1), "b": strings(b"'007")}]
+
+
+def test_a_declared_uint64_takes_its_whole_range(column):
+    assert column([2**64 - 1], {"a": tfr.Raw("uint64", ())}) == [strings(b"\xff" * 8)]

@@ -203,3 +203,9 @@ def test_what_cannot_be_stored_is_named(run, path, small_chunks, content, messag
     with pytest.raises(tfr.TFRecordError, match=f"in.jsonl.*{message}"):
         run(content)
     assert not path.exists()
+
+
+def test_an_empty_list_of_no_kind_is_a_bytes_list(path, tmp_path, stored):
+    (tmp_path / "in.jsonl").write_text('{"a": []}\n')
+    convert.from_jsonl(tmp_path / "in.jsonl", path)
+    assert stored(path) == [{"a": ("bytes", [])}]

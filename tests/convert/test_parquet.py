@@ -147,3 +147,19 @@ def test_a_cut_file_is_named(parquet, path, keep):
 def test_no_records_go_both_ways(parquet, path):
     path.write_bytes(b"")
     assert convert.to_parquet(path, parquet).records == convert.from_parquet(parquet, path).records == 0
+
+
+@pytest.mark.parametrize("columns", [None, ["id"]])
+def test_a_named_range_index_is_a_feature(path, tmp_path, stored, columns):
+    frame = pd.DataFrame({"x": [4, 5, 6]}, pd.RangeIndex(10, 16, 2, name="id"))
+    frame.to_parquet(tmp_path / "in.parquet", row_group_size=2)
+    convert.from_parquet(tmp_path / "in.parquet", path, columns=columns)
+    assert [record["id"] for record in stored(path)] == [ints(10), ints(12), ints(14)]
+
+
+@pytest.mark.parametrize(("value", "kind"), [(1, ints), (0.5, floats), (b"x", strings)])
+def test_a_file_that_shows_no_kind_takes_that_of_the_others(path, tmp_path, stored, value, kind):
+    pq.write_table(pa.table({"l": [[]], "s": [{"a": None}]}), blank := tmp_path / "blank.parquet")
+    pq.write_table(pa.table({"l": [[value]], "s": [{"a": value}]}), full := tmp_path / "full.parquet")
+    convert.from_parquet([blank, full, blank], path)
+    assert stored(path) == [{"l": kind()}, {"l": kind(value), "s/a": kind(value)}, {"l": kind()}]

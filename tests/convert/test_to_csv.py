@@ -134,3 +134,19 @@ def test_every_float_is_spelt_so_that_it_reads_back():
     values = values[np.isfinite(values)]
     assert np.array_equal(short_doubles(values).astype(np.float32), values)
     assert short_doubles(np.float32([0.1, 5.1, 1234.56, 1e-7])).tolist() == [0.1, 5.1, 1234.56, 1e-7]
+
+
+@pytest.mark.parametrize("text", ["1’234", "−inf", "nan(1)", "Total"])
+def test_text_that_is_nearly_a_number_or_a_total_comes_back(round_trip, text):
+    round_trip([oracle.example({"a": strings(text.encode()), "b": ints(1)})])
+
+
+def test_points_between_semicolons_come_back_as_decimals(path, tmp_path, stored):
+    tfr.write(path, {"a": [1.125], "b": [2]})
+    convert.to_csv(path, tmp_path / "out.csv", delimiter=";")
+    convert.from_csv(tmp_path / "out.csv", path)
+    assert stored(path) == [{"a": floats(1.125), "b": ints(2)}]
+
+
+def test_empty_lists_of_no_kind_come_back_as_bytes_lists(round_trip):
+    round_trip([oracle.example({"a": strings(), "b": ints(1)})])

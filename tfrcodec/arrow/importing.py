@@ -18,6 +18,9 @@ from tfrcodec.spans import Array, offsets_of, run_holding
 _LARGE_STRINGS = (pa.large_string(), pa.large_binary())
 _STRINGS = (pa.string(), pa.binary(), *_LARGE_STRINGS)
 
+# For Arrow's null type, which shows no kind. An empty list of it is stored as `write` stores a plain `[]`.
+NO_KIND = VarLen("str")
+
 
 def from_record_batch(batch: pa.RecordBatch, schema: Schema | None = None, first: int = 0) -> Columns:
     """Return the batch's columns, sharing its buffers. Errors number the rows from `first`."""
@@ -39,14 +42,17 @@ def schema_from_arrow(source: pa.Schema, declared: Schema | None = None) -> dict
     """Return a spec for each feature that Arrow data gives: the `declared` one, or one that fits its type."""
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in source], schema=source)
     schema: dict[str, Spec] = {}
+    leaves = dict(leaf for name, array in zip(source.names, empty.columns) for leaf in _leaves(name, array))
     for name, column in from_record_batch(empty, declared).items():
         if declared and name in declared:
             schema[name] = declared[name]
             continue
-        values: Any = column
-        while isinstance(values, Ragged):
-            values = values.values
+        leaf = leaves[name]
+        while _is_list(leaf.type):
+            leaf = leaf.flatten()
+        values = _values(leaf, None)
         spec = VarLen("bytes" if isinstance(values, BytesColumn) else values.dtype)
+        spec = NO_KIND if types.is_null(leaf.type) else spec
         schema[name] = Sequence(spec) if isinstance(column, Ragged) and column.is_sequence else spec
     return schema
 
@@ -186,7 +192,7 @@ def _values(array: pa.Array, declared: str | None) -> Array | BytesColumn:
     if kind in _STRINGS or types.is_fixed_size_binary(kind):
         return bytes_of(array)
     if types.is_null(kind):
-        return BytesColumn.from_list([]) if declared in TEXT_DTYPES else np.empty(0, np.int64)
+        return BytesColumn.from_list([]) if declared in (None, *TEXT_DTYPES) else np.empty(0, np.int64)
     if declared in TEXT_DTYPES and (types.is_decimal(kind) or types.is_temporal(kind)):
         return bytes_of(array.cast(pa.large_string()))
     if types.is_date(kind):
@@ -197,7 +203,7 @@ def _values(array: pa.Array, declared: str | None) -> Array | BytesColumn:
         return numbers_of(
             array.cast(pa.time64("us") if types.is_time(kind) else pa.duration("us")).view(pa.int64())
         )
-    if types.is_decimal(kind) and kind.scale <= 0:
+    if types.is_decimal(kind) and (kind.scale <= 0 or "int" in (declared or "")):
         return numbers_of(array.cast(pa.int64()))
     if types.is_decimal(kind) and declared:
         return numbers_of(array.cast(pa.string()).cast(pa.float64()))  # the direct cast is not the nearest

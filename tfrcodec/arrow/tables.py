@@ -65,7 +65,20 @@ def _from_pandas(frame: Any) -> tuple[pa.Table, Columns]:
                 arrays[name] = pa.array(series)
         except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             others[name] = series.to_numpy(object, na_value=None).tolist()
+        if series.dtype == object and name in arrays and pa.types.is_temporal(arrays[name].type):
+            _check_times(name, series.to_numpy(object, na_value=None), arrays[name])
     return pa.table(arrays), others
+
+
+def _check_times(name: str, cells: Iterable[Any], times: pa.Array) -> None:
+    """Arrow takes the type of the first cell, and cuts the others to fit, such as a time to its date."""
+    for row, (cell, time) in enumerate(zip(cells, times.to_pylist())):
+        if cell != time:
+            raise SchemaError(
+                f"{cell!r} would be stored as {time}. Give the column one type, as pandas.to_datetime does.",
+                record=row,
+                feature=name,
+            )
 
 
 def _index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:

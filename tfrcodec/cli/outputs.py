@@ -6,13 +6,13 @@ import functools
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tfrcodec.cli.options import OTHER_INPUTS, STANDARD_STREAM, ByteSize, Callback, add_options
-from tfrcodec.cli.terminal import note, print_json, safe
+from tfrcodec.cli.terminal import print_json, safe
 from tfrcodec.wording import plural
 
 if TYPE_CHECKING:
@@ -61,18 +61,24 @@ def compression_options(callback: Callback) -> Callback:
 def print_written(counts: Mapping[str, int], as_json: bool) -> None:
     """Print how many records went to each output."""
     if as_json:
-        return print_json({"records": sum(counts.values()), "outputs": counts})
+        with beside_outputs(counts):
+            return print_json({"records": sum(counts.values()), "outputs": counts})
     for name, count in counts.items():
         announce(f"Wrote {plural(count, 'record')} to {name}", counts)
 
 
 def announce(message: str, outputs: Iterable[str]) -> None:
-    """Print what was done, but never into an output such as /dev/stdout."""
+    with beside_outputs(outputs):
+        print(safe(message))
+
+
+def beside_outputs(outputs: Iterable[str]) -> AbstractContextManager[Any]:
+    """Send what is printed to standard error, if it would land in an output such as /dev/stdout."""
     for name in outputs:
         with suppress(OSError, ValueError):
             if os.path.samestat(os.stat(name), os.fstat(sys.stdout.fileno())):
-                return note(safe(message))
-    print(safe(message))
+                return redirect_stdout(sys.stderr)
+    return nullcontext()
 
 
 def check_output(

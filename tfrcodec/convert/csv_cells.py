@@ -103,13 +103,14 @@ def _plain_numbers(cells: pa.Array, declared: str | None) -> pa.Array | None:
             return None
         cells = pc.replace_substring_regex(cells, r"^\+([\d.])", r"\1")
     is_whole = highest <= _NINE and not (data == _POINT).any()
-    for target in [pa.int64()] * int(is_whole) + [pa.float64()] * int(bool(declared) or not is_whole):
+    whole = pa.uint64() if declared == "uint64" else pa.int64()
+    for target in [whole] * int(is_whole) + [pa.float64()] * int(bool(declared) or not is_whole):
         try:
             cells[:8].cast(target)  # a cast goes on after a failure, slowly
             numbers = cells.cast(target)
         except pa.ArrowInvalid:
             continue
-        return numbers if target == pa.int64() or _is_faithful(cells, numbers, declared) else None
+        return numbers if target == whole or _is_faithful(cells, numbers, declared) else None
     return None
 
 

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from tfrcodec.convert.csv_cells import MISSING_MARKS
 
 _FORMULA = r"[\s\pZ\x00]*[=+\-@＝＋－＠]|[\t\r\n]"
-_FIGURES = r"[\s\pZ\d.,:/%$€£()e+\-−']*"
-_WORDS = "|".join([*(rf"\Q{mark}\E" for mark in sorted(MISSING_MARKS)), "true|false|nan|inf|infinity"])
+_FIGURES = r"[\s\pZ\d.,:/%$€£()e+\-−'’]*"
+_WORDS = "|".join(
+    [*(rf"\Q{mark}\E" for mark in sorted(MISSING_MARKS)), r"true|false|−?(?:nan(?:\(\w*\))?|inf|infinity)"]
+)
 _NOT_TEXT = rf"(?:{_FORMULA}|(?:{_FIGURES}\d{_FIGURES}|[\s\pZ]*(?:{_WORDS})[\s\pZ]*|\[.*\])$)"
 
 

@@ -124,8 +124,7 @@ class _Csv(TextFormat[Evidence]):
     def _readings(self, name: str, layout: Layout) -> list[str]:
         if self._dtype(name) in TEXT_DTYPES:
             return ["list"] * layout.is_export
-        marks = self.decimal or ("." if layout.is_export else ".,")
-        return [*marks, "boolean", *["list"] * (layout.is_export or name in self.schema)]
+        return [*(self.decimal or ".,"), "boolean", *["list"] * (layout.is_export or name in self.schema)]
 
     def plan(self, evidence: dict[str, Evidence]) -> dict[str, Choice]:
         known = {*evidence, *self._headers}

@@ -20,6 +20,7 @@ from tfrcodec.errors import TFRecordError
 _DELIMITERS = "\t;|,"  # where two fit, commas are the likeliest to be content
 _SAMPLE_ROWS = 100
 _LONG_RUN = re.compile(r'([^\t;|,"\r\n]{999})[^\t;|,"\r\n]+')
+_ALL_QUOTED = re.compile(r'(?:(?:"[^"]*+")++[\t;|,]?)++\r?\n')
 _TOTAL = r"(?:Grand |GRAND )?(?:(?i:totals?)|Sum|SUM|Summe|Gesamt):?"
 
 
@@ -40,7 +41,7 @@ class Layout:
     delimiter: str
     names: list[str]  # one for each cell of a row; empty where the header has none
     is_padded: bool  # spaces around the delimiters
-    is_export: bool  # laid out as `to_csv` writes
+    is_export: bool  # the header is as `to_csv` writes it, though R and others quote every name too
     title: str  # the text above the header
 
 
@@ -70,7 +71,7 @@ def chunks_of(lines: Lines, dialect: Dialect) -> Iterator[Chunk]:
         if not following.text.isspace():
             yield chunk
             chunk = _closed(following, lines)
-    yield chunk if dialect.keep_total or layout.is_export else _without_total(chunk, dialect)
+    yield chunk if dialect.keep_total else _without_total(chunk, dialect)
 
 
 def _without_total(last: Chunk, dialect: Dialect) -> Chunk:
@@ -80,6 +81,8 @@ def _without_total(last: Chunk, dialect: Dialect) -> Chunk:
     rows = _sample_rows([text[start:]], last.layout.delimiter)
     label, *sums = rows[0].filled if rows else [""]
     if not (re.fullmatch(_TOTAL, label) and sums and all(map(_is_number, sums))):
+        return last
+    if last.layout.is_export and not text.endswith('"'):  # `to_csv` never quotes a number
         return last
     if dialect.keep_total is None:
         raise TFRecordError(
@@ -172,15 +175,15 @@ def _find_layout(text: str, path: str, dialect: Dialect) -> tuple[Layout, int]:
             raise TFRecordError("the file has no header and no rows.", path)
         return Layout(path, delimiter, list(dialect.names), False, False, ""), 0
 
-    is_export = bool(re.fullmatch(r'(?:(?:"[^"]*+")++[\t;|,]?)++\r?\n', "".join(lines[: rows[0].end])))
     titles = 0 if dialect.skip_rows is not None else _count_titles(rows, lines, dialect)
     title = " ".join(rows[0].filled) if titles else ""
     first, *body = rows[titles:]
+    is_export = bool(_ALL_QUOTED.fullmatch("".join(lines[first.start : first.end])))
     names = [unguard_name(cell) if is_export else _header_name(cell) for cell in first.cells]
     has_header = dialect.header
     if has_header is None:
         has_header = dialect.names is None or names == list(dialect.names)
-        if dialect.names is None and not is_export:
+        if dialect.names is None:
             if titles:
                 _refuse_doubtful_title(rows[titles - 1], first, body, path)
             _refuse_values_as_names(first, path)

@@ -137,7 +137,8 @@ def choose(name: str, evidence: Evidence, file_mark: str | None, declared: str |
     if not evidence.has_numbers or not evidence.marked:
         return Choice(*min(types.items()))
     mark = evidence.proven_mark or file_mark
-    if mark is None and evidence.layout.delimiter != ";" and types.get(".") == pa.float64():
+    expects_points = evidence.layout.delimiter != ";" or evidence.layout.is_export
+    if mark is None and expects_points and types.get(".") == pa.float64():
         mark = "."
     if mark not in types:
         raise SchemaError(

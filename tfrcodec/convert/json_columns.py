@@ -46,7 +46,7 @@ class Evidence:
             )
         if OBJECT in self.dtypes:
             return self.members
-        spec = VarLen("float64" if "float64" in self.dtypes else next(iter(self.dtypes), "int64"))
+        spec = VarLen("float64" if "float64" in self.dtypes else next(iter(self.dtypes), "bytes"))
         return Sequence(spec) if self.has_steps else spec
 
 

@@ -8,10 +8,13 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Unpack
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tfrcodec.arrow import export_stream, from_record_batch, schema_from_arrow
+from tfrcodec.arrow.exporting import to_array
+from tfrcodec.arrow.importing import NO_KIND
 from tfrcodec.convert.inputs import input_files, open_seekable, rereadable
 from tfrcodec.convert.jobs import (
     Converted,
@@ -124,6 +127,24 @@ def _fields(parquet: pq.ParquetFile, columns: list[str] | None) -> list[pa.Field
     return [f for f in fields if any(_is_within(name, f.name) for name in columns)]
 
 
+def _named_ranges(parquet: pq.ParquetFile, columns: list[str] | None) -> dict[str, range]:
+    """Return a pandas index of evenly spaced integers, such as IDs, which is saved only as its bounds."""
+    schema = parquet.schema_arrow
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] is not None
+    }
+    # Rows that were cut after pandas saved them no longer match the bounds. pandas then drops it too.
+    return {
+        name: values
+        for name, values in ranges.items()
+        if len(values) == parquet.metadata.num_rows
+        and name not in schema.names
+        and (columns is None or name in columns)
+    }
+
+
 def _is_within(name: str, parent: str) -> bool:
     return name == parent or name.startswith(parent + "/")
 
@@ -136,14 +157,14 @@ def _read_footers(
     for file in files:
         with _open(file) as parquet:
             rows += parquet.metadata.num_rows
-            schemas.append(pa.schema(_fields(parquet, columns)))
+            ranges = [(name, pa.int64()) for name in _named_ranges(parquet, columns)]
+            schemas.append(pa.schema([*_fields(parquet, columns), *ranges]))
             known.update(parquet.schema_arrow.names)
     # File by file, so that a type with no stored form names its file.
     specs: dict[str, Spec] = {}
     for file, fields in zip(files, schemas):
-        typed = pa.schema([field for field in fields if field.type != pa.null()])
         with errors_in(file.name):
-            for name, spec in schema_from_arrow(typed, declared).items():
+            for name, spec in schema_from_arrow(fields, declared).items():
                 if columns is None or any(_is_within(name, parent) for parent in columns):
                     specs[name] = _common(name, specs.get(name, spec), spec)
     for names in (columns, declared):
@@ -152,8 +173,10 @@ def _read_footers(
 
 
 def _common(name: str, first: Any, second: Any) -> Spec:
-    if first == second:
+    if second in (first, NO_KIND):
         return first
+    if first == NO_KIND:
+        return second
     if isinstance(first, Sequence) and isinstance(second, Sequence):
         return Sequence(_common(name, first.spec, second.spec))  # type: ignore[arg-type]
     if type(first) is not type(second) or "bytes" in (first.dtype, second.dtype):
@@ -167,12 +190,16 @@ def _batches(file: File, columns: list[str] | None) -> Iterator[tuple[File, int,
     with _open(file) as parquet:
         fields, first = _fields(parquet, columns), 0
         names, string_bytes = [field.name for field in fields], _string_bytes(parquet, fields)
+        ranges = _named_ranges(parquet, columns)
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
             values = sum(group.column(index).num_values for index in range(group.num_columns))
             size = max(group.total_byte_size, 8 * values, string_bytes * group.num_rows, 1)
             rows = min(_MOST_ROWS, max(1, group.num_rows * _BATCH_BYTES // size))
             for batch in parquet.iter_batches(rows, [number], names, use_threads=False):
+                for name, values in ranges.items():
+                    index = values.start + values.step * np.arange(first, first + len(batch))
+                    batch = batch.append_column(name, to_array(index, pa.int64()))
                 yield file, first, batch
                 first += len(batch)
 

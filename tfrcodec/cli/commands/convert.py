@@ -13,6 +13,8 @@ import click
 
 from tfrcodec import convert
 from tfrcodec.cli import common
+from tfrcodec.cli.options import names_option
+from tfrcodec.cli.outputs import beside_outputs
 from tfrcodec.convert.inputs import folder_entries, input_files, is_folder
 from tfrcodec.convert.suffixes import SUFFIXES, format_of
 from tfrcodec.errors import SchemaError, TFRecordError
@@ -39,10 +41,6 @@ def _pairs(_context: click.Context, option: click.Parameter, pairs: Sequence[str
     if any("=" not in pair for pair in pairs):
         raise click.BadParameter(f"write it as {option.metavar}.")
     return dict(pair.split("=", 1) for pair in pairs) or None
-
-
-def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -72,7 +70,7 @@ def _delimiter(_context: click.Context, _option: click.Parameter, text: str | No
     "--from", "source_format", type=click.Choice(list(SUFFIXES)), help="By default the suffix decides."
 )
 @click.option("--to", "target_format", type=click.Choice(_OUTPUTS), help="By default the suffix decides.")
-@click.option("--columns", metavar="A,B", callback=_names, help="Keep only these features.")
+@common.columns_option
 @common.schema_option
 @click.option(
     "--type",
@@ -90,9 +88,7 @@ def _delimiter(_context: click.Context, _option: click.Parameter, text: str | No
     callback=_pairs,
     help="CSV: for empty cells.",
 )
-@click.option(
-    "--names", metavar="A,B", callback=_names, help="CSV: the column names of a file with no header."
-)
+@names_option("--names", "CSV: the column names of a file with no header.")
 @click.option("--header/--no-header", default=None, help="CSV: whether the first row holds names.")
 @click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="CSV: such as ';' or tab.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark.")
@@ -108,7 +104,7 @@ def _delimiter(_context: click.Context, _option: click.Parameter, text: str | No
 @click.option(
     "--crop", is_flag=True, default=None, help="Images: resize by cutting to the centre, not stretching."
 )
-@click.option("--classes", metavar="A,B", callback=_names, help="Images: the class folders, in label order.")
+@names_option("--classes", "Images: the class folders, in label order.")
 @click.option("--seed", type=click.IntRange(0), help="Images: the seed of their order (0).")
 @click.option(
     "--skip-broken", is_flag=True, default=None, help="Images: pass over those that cannot be decoded."
@@ -136,6 +132,7 @@ def command(
     CSV, JSON Lines, Parquet and NPZ go both ways. Image folders, CIFAR and MNIST go in.
     SRC and DST may be URLs, or - for a pipe.
     """
+    is_guess = source_format is None
     source_format = source_format or _source_format(sources, reading)
     target_format = target_format or _target_format(target)
     if _RECORDS not in (source_format, target_format):
@@ -168,8 +165,15 @@ def command(
             result = function(source, output, **keywords)
         except TFRecordError as error:
             error.cause = _in_shell_terms(error, is_export)
+            if is_guess and "not a TFRecord file" in error.cause:
+                error.cause = f"{error.cause.rstrip('.')}. If it is another format, name that with --from."
             raise
-    _report(result, target, as_json)
+        except ValueError as error:
+            if type(error) is not ValueError:
+                raise
+            raise click.UsageError(f"{str(error).rstrip('.')}.") from None  # a keyword's value was refused
+    with beside_outputs([target]):
+        _report(result, target, as_json)
 
 
 def _source_format(sources: Sequence[str], reading: common.Reading) -> str:
