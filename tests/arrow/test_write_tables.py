@@ -196,3 +196,32 @@ def test_times_among_objects_are_never_cut_to_fit(written, cells):
 def test_dates_among_objects_may_be_missing(written):
     frame = pd.DataFrame({"a": pd.Series([dt.date(1970, 1, 3), None, pd.NaT], dtype=object)})
     assert written(frame) == [{"a": ints(2)}, {}, {}]
+
+
+@pytest.mark.parametrize("axes", [(1, 0, 2), (2, 0, 1), (1, 2, 0)])
+def test_a_tensor_with_permuted_axes_is_stored_in_row_major_order(written, axes):
+    storage = pa.array([list(range(24)), None, list(range(24, 48))], pa.list_(pa.int64(), 24))
+    kind = pa.fixed_shape_tensor(pa.int64(), (2, 3, 4), permutation=axes)
+    table = pa.table({"t": pa.ExtensionArray.from_storage(kind, storage)}).slice(1)
+    expected = np.arange(24, 48).reshape(2, 3, 4).transpose(axes).ravel().tolist()
+    assert written(table) == [{}, {"t": ints(*expected)}]
+
+
+def test_a_boolean_in_a_byte_is_zero_or_one(written):
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([5, 0], pa.int8()))
+    assert written(pa.table({"a": flags})) == [{"a": ints(1)}, {"a": ints(0)}]
+
+
+def test_numpy_objects_keep_their_fractions_and_masks(written):
+    frame = pd.DataFrame({"a": pd.Series([np.float16(0.5), 1], dtype=object)})
+    assert written(frame) == [{"a": floats(0.5)}, {"a": floats(1)}]
+    with pytest.raises(tfr.SchemaError, match="masked"):
+        written(pd.DataFrame({"a": [np.ma.array([1, 2], mask=[0, 1])]}))
+
+
+@pytest.mark.parametrize("unused", ["x", None])
+def test_batches_of_any_size_keep_their_order_and_categories(written, unused):
+    sizes = [1, 0, 3, 5000, 2, 2]
+    words = [pa.DictionaryArray.from_arrays(pa.array([0] * n, "int8"), [str(n), unused]) for n in sizes]
+    table = pa.Table.from_batches([pa.record_batch({"a": column}) for column in words])
+    assert written(table) == [{"a": strings(b"%d" % n)} for n in sizes for _ in range(n)]

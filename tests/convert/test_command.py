@@ -110,6 +110,7 @@ def test_nothing_is_replaced_without_force_and_an_input_never(run, tmp_path):
         ("absent.csv out", 2, "no such file"),
         ("in.csv out --skip-rows 1", 1, "with --names. If this is one, say --header."),
         ("in.csv out --type city=int64", 1, "'Bonn' is not int64"),
+        ("in.csv out --delimiter ab", 2, "one ASCII character"),
         ("in.csv out --encoding nope", 2, "no text encoding"),
     ],
 )
@@ -124,14 +125,9 @@ def test_columns_may_be_repeated_or_quoted(run, tmp_path, stored):
     assert stored("out") == [{"a,b": ints(1), "d": ints(3)}]
 
 
-@pytest.mark.parametrize("option", ["--delimiter ab", "--encoding none"])
-def test_a_refused_option_is_bad_usage(run, option):
-    assert option.split()[0][2:] in str(run(f"in.csv out {option}", 2))
-
-
 def test_a_name_that_hides_the_format_points_to_from(run, tmp_path):
     (tmp_path / "in.txt").write_text(CSV)
-    assert "--from" in str(run("in.txt out", 1))
+    assert "--from" in run("in.txt out", 1)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")

@@ -131,3 +131,10 @@ def test_given_classes_keep_labels_alike_across_splits(folder, path):
     assert tfr.read(path)["label"].tolist() == [1]
     with pytest.raises(tfr.TFRecordError, match="'dog' is not among"):
         convert.from_images(folder / "val", path, classes=["cat"])
+
+
+@pytest.mark.parametrize("mode", ["F", "I"])
+def test_pixels_with_no_set_range_are_refused_and_not_made_black(tmp_path, path, mode):
+    Image.new(mode, (4, 4), 1).save(tmp_path / "depth.tif")
+    with pytest.raises(tfr.TFRecordError, match=r"depth\.tif.*no set range"):
+        convert.from_images(tmp_path, path, resize=2)

@@ -71,7 +71,7 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     elif types.is_string_view(array.type) or types.is_binary_view(array.type):  # few kernels take these
         yield name, array.cast(pa.large_binary())
     elif isinstance(array, pa.ExtensionArray) and array.type.extension_name.startswith("arrow."):
-        yield from _leaves(name, array.storage)
+        yield from _leaves(name, _storage(array))
     elif types.is_struct(array.type):
         for field, child in zip(array.type, array.flatten()):
             yield from _leaves(f"{name}/{field.name}", child)
@@ -85,6 +85,19 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
                 yield inner_name, pa.LargeListArray.from_arrays(offsets, leaf, mask=array.is_null())
     else:
         yield name, array
+
+
+def _storage(array: Any) -> pa.Array:
+    """Return the values of one of Arrow's own extension types, as they are meant and not as they lie."""
+    storage = array.storage
+    if array.type.extension_name == "arrow.bool8":
+        return storage.cast(pa.bool_())
+    if (axes := getattr(array.type, "permutation", None)) is None or axes == sorted(axes):
+        return storage
+    rows, size = np.arange(array.offset, array.offset + len(array)), storage.type.list_size
+    order = np.arange(size).reshape(array.type.shape).transpose(axes).ravel()
+    values = storage.values.take(pa.array((rows[:, None] * size + order).ravel()))
+    return pa.FixedSizeListArray.from_arrays(values, size, mask=storage.is_null())
 
 
 def _feature(array: pa.Array, spec: Spec | None, field: pa.Field) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from tfrcodec.errors import SchemaError
 from tfrcodec.example.columns import Columns
 from tfrcodec.example.specs import Schema
 
+_SMALL_BYTES = 2**18  # under this, a batch costs more in calls than in data
 _BATCH_BYTES, _MOST_ROWS = 2**24, 2**17  # these bound the copies that categories and nulls need
 
 
@@ -33,9 +35,32 @@ def import_batches(data: Any, schema: Schema | None) -> tuple[Iterable[Columns],
     return (columns for columns, _ in _columns_of(batches, schema)), schema, count
 
 
+def without_small(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield the same rows, with each run of small batches joined."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if len(batch) >= 4096 or (nbytes := batch.nbytes) >= _SMALL_BYTES:
+            yield from (*_joined(held), batch)
+            held, size = [], 0
+            continue
+        held.append(batch)
+        if (size := size + nbytes + 256) >= 2 * _SMALL_BYTES:
+            yield from _joined(held)
+            held, size = [], 0
+    yield from _joined(held)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    if len(batches) > 1 and batches[0].num_columns:
+        with suppress(pa.ArrowException):  # not all dictionaries can be merged
+            return pa.Table.from_batches(batches).combine_chunks().to_batches()
+    return batches
+
+
 def _columns_of(batches: Iterable[pa.RecordBatch], schema: Schema | None) -> Iterator[tuple[Columns, slice]]:
     first = 0
-    for batch in batches:
+    for batch in without_small(batches):
         # `nbytes` is slow, and only needed where the buffers, which slices share, are large.
         size = batch.nbytes if batch.get_total_buffer_size() > _BATCH_BYTES else 0
         step = min(_MOST_ROWS, max(1, len(batch) * _BATCH_BYTES // max(size, _BATCH_BYTES)))
@@ -59,15 +84,21 @@ def _from_pandas(frame: Any) -> tuple[pa.Table, Columns]:
         if (name := str(name)) in arrays or name in others:
             raise SchemaError("two columns have this name. Rename one.", feature=name)
         try:
-            if series.dtype == object:  # only a whole cell is missing: a NaN inside a list is a value
-                arrays[name] = pa.array(series.to_numpy(), mask=np.asarray(series.isna()), from_pandas=False)
-            else:
-                arrays[name] = pa.array(series)
+            arrays[name] = _from_objects(name, series) if series.dtype == object else pa.array(series)
         except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             others[name] = series.to_numpy(object, na_value=None).tolist()
-        if series.dtype == object and name in arrays and pa.types.is_temporal(arrays[name].type):
-            _check_times(name, series.to_numpy(object, na_value=None), arrays[name])
     return pa.table(arrays), others
+
+
+def _from_objects(name: str, series: Any) -> pa.Array:
+    """Only a whole cell is missing: a NaN inside a list is a value."""
+    cells = series.to_numpy(object, na_value=None)
+    if not {np.float16, np.ma.MaskedArray}.isdisjoint(map(type, cells)):
+        raise TypeError("Arrow would cut a float16 among integers to one, and ignore a mask")
+    array = pa.array(cells, from_pandas=False)
+    if pa.types.is_temporal(array.type):
+        _check_times(name, cells, array)
+    return array
 
 
 def _check_times(name: str, cells: Iterable[Any], times: pa.Array) -> None:

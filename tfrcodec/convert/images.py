@@ -232,6 +232,8 @@ def _load(file: File, size: tuple[int, int] | None, crop: bool) -> _Picture:
 def _resized(image: Any, size: tuple[int, int], crop: bool) -> bytes:
     from PIL import Image, ImageOps
 
+    if image.format == "TIFF" and image.mode in ("I", "F"):
+        raise ValueError("its pixels are 32-bit or signed numbers, with no set range to scale to 8 bits")
     is_jpeg = image.format in ("JPEG", "MPO")
     image.draft(None, (2 * max(size),) * 2)  # twice the size leaves the filter enough to work with
     image = ImageOps.exif_transpose(image)

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from tfrcodec.arrow import export_stream, from_record_batch, schema_from_arrow
 from tfrcodec.arrow.exporting import to_array
 from tfrcodec.arrow.importing import NO_KIND
+from tfrcodec.arrow.tables import without_small
 from tfrcodec.convert.inputs import input_files, open_seekable, rereadable
 from tfrcodec.convert.jobs import (
     Converted,
@@ -189,19 +190,23 @@ def _common(name: str, first: Any, second: Any) -> Spec:
 def _batches(file: File, columns: list[str] | None) -> Iterator[tuple[File, int, pa.RecordBatch]]:
     with _open(file) as parquet:
         fields, first = _fields(parquet, columns), 0
-        names, string_bytes = [field.name for field in fields], _string_bytes(parquet, fields)
         ranges = _named_ranges(parquet, columns)
-        for number in range(parquet.num_row_groups):
-            group = parquet.metadata.row_group(number)
-            values = sum(group.column(index).num_values for index in range(group.num_columns))
-            size = max(group.total_byte_size, 8 * values, string_bytes * group.num_rows, 1)
-            rows = min(_MOST_ROWS, max(1, group.num_rows * _BATCH_BYTES // size))
-            for batch in parquet.iter_batches(rows, [number], names, use_threads=False):
-                for name, values in ranges.items():
-                    index = values.start + values.step * np.arange(first, first + len(batch))
-                    batch = batch.append_column(name, to_array(index, pa.int64()))
-                yield file, first, batch
-                first += len(batch)
+        for batch in without_small(_read_groups(parquet, fields)):
+            for name, values in ranges.items():
+                index = values.start + values.step * np.arange(first, first + len(batch))
+                batch = batch.append_column(name, to_array(index, pa.int64()))
+            yield file, first, batch
+            first += len(batch)
+
+
+def _read_groups(parquet: pq.ParquetFile, fields: list[pa.Field]) -> Iterator[pa.RecordBatch]:
+    names, string_bytes = [field.name for field in fields], _string_bytes(parquet, fields)
+    for number in range(parquet.num_row_groups):
+        group = parquet.metadata.row_group(number)
+        values = sum(group.column(index).num_values for index in range(group.num_columns))
+        size = max(group.total_byte_size, 8 * values, string_bytes * group.num_rows, 1)
+        rows = min(_MOST_ROWS, max(1, group.num_rows * _BATCH_BYTES // size))
+        yield from parquet.iter_batches(rows, [number], names, use_threads=False)
 
 
 def _string_bytes(parquet: pq.ParquetFile, fields: list[pa.Field]) -> int:
