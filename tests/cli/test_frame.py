@@ -143,11 +143,13 @@ def test_a_closed_pipe_ends_quietly(write, records):
 @posix
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize(
-    ("sent", "status", "message"), [("SIGINT", 130, b"Interrupted.\n"), ("SIGTERM", 143, b"")]
+    ("sent", "status", "message"),
+    [("SIGINT", 130, b"Interrupted.\n"), ("SIGTERM", 143, b""), ("SIGHUP", 129, b"")],
 )
 def test_an_interrupted_command_leaves_nothing(numbered, tmp_path, name, sent, status, message):
-    # A shell starts background jobs with SIGINT ignored, and that is inherited.
-    script = "import signal, tfrcodec.cli; signal.signal(2, signal.default_int_handler); tfrcodec.cli.main()"
+    # A shell starts background jobs with SIGINT ignored, as nohup does with SIGHUP, and that is inherited.
+    handlers = "signal.signal(1, signal.SIG_DFL); signal.signal(2, signal.default_int_handler)"
+    script = f"import signal, tfrcodec.cli; {handlers}; tfrcodec.cli.main()"
     arguments = [sys.executable, "-c", script, *WRITERS[name]("-", "out")]
     with subprocess.Popen(arguments, cwd=tmp_path, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(numbered.read_bytes() * 100)  # more than a pipe holds, so it is being read

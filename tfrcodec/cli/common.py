@@ -17,14 +17,13 @@ from tfrcodec.cli.options import (
 )
 from tfrcodec.cli.outputs import check_output, output_options, print_written
 from tfrcodec.cli.terminal import note, print_json, print_table, progress, progress_bar, safe
-from tfrcodec.wording import byte_size, plural
+from tfrcodec.wording import plural
 
 __all__ = [
     "BAD_DATA",
     "STANDARD_STREAM",
     "ByteSize",
     "Reading",
-    "byte_size",
     "check_output",
     "columns_option",
     "force_option",

@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
@@ -19,8 +19,8 @@ from tfrcodec.errors import MissingExtraError, SourceNotFoundError
 from tfrcodec.framing.losses import DataLossWarning
 
 SUCCESS, BAD_DATA, BAD_USAGE = 0, 1, 2
-# What a shell reports for a program that SIGINT, SIGPIPE or SIGTERM ended.
-INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+INTERRUPTED, PIPE_CLOSED = 130, 141
 
 # The library's errors give their fix in Python's terms.
 _IN_THE_SHELL = {
@@ -108,12 +108,11 @@ def _plain_warnings() -> Iterator[None]:
 
 @contextmanager
 def _unwinding_on_termination() -> Iterator[None]:
-    """Make SIGTERM an exception, so that temporary files are removed on the way out."""
-    if threading.current_thread() is not threading.main_thread():
+    """Make SIGTERM and a closed terminal exceptions, so that temporary files are removed on the way out."""
+    with ExitStack() as stack:
+        for number in signal.Signals if threading.current_thread() is threading.main_thread() else ():
+            # Under nohup a hangup is ignored, and stays so.
+            if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+                previous = signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+                stack.callback(signal.signal, number, previous)
         yield
-        return
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
