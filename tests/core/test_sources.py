@@ -316,3 +316,17 @@ def test_a_member_may_end_anywhere_near_the_end_of_a_read(first_size):
         return packed[:3] + b"\x08" + packed[4:10] + b"x" * (size - len(packed) - 1) + b"\0" + packed[10:]
 
     assert numbers(io.BytesIO(member(content([1]), first_size) + member(content([2]), 200))) == [1, 2]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs non-blocking pipes")
+@pytest.mark.parametrize("buffering", [0, -1])
+@pytest.mark.parametrize(
+    "sent", [b"", content([1, 2]), content([1, 2], "gzip")], ids=["none", "plain", "gzip"]
+)
+def test_a_pause_in_a_non_blocking_pipe_is_not_its_end(sent, buffering):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading, "rb", buffering) as source, open(writing, "wb", 0) as sink:
+        sink.write(sent)
+        with pytest.raises(BlockingIOError, match="set_blocking"):
+            tfr.count(source)

@@ -122,3 +122,8 @@ def test_skipping_dense_damage_holds_little_memory(path):
     path.write_bytes((wire.framed([b"good"]) + wire.framed([bytes(2 * MB)])[:-1] + b"?") * 100)
     assert capped(path, "len(list(tfr.read_records(path, on_corrupt=id)))", 60) == "100"
     path.unlink()
+
+
+def test_gzip_headers_that_each_overrun_all_the_others_take_linear_time(path):
+    path.write_bytes(b"\x1f\x8b\x08" * 300_000)
+    assert capped(path, "(report := tfr.verify(path)).records, report.ok") == "(0, False)"

@@ -156,3 +156,10 @@ def test_one_large_file_is_judged_alike_on_any_number_of_threads(path, nested):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
         report = tfr.verify(path, workers=2)
         assert report == tfr.verify(path, workers=1) and (report.records, len(report.losses)) == (1399, 1)
+
+
+def test_repair_refuses_an_open_file_that_is_its_source(path):
+    path.write_bytes(FLIPPED)
+    with path.open("ab") as file, pytest.raises(tfr.TFRecordError, match="its own source"):
+        tfr.repair(path, file)
+    assert path.read_bytes() == FLIPPED

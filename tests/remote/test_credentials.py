@@ -22,6 +22,7 @@ def shown(call):
         ("https://token@host:8080/a@10", "https://host:8080/a@10"),
         ("https://host:8080/a@10", "https://host:8080/a@10"),
         ("https://host?user=me@there", "https://host"),
+        ("az://container/a?sv=2024&sig=word", "az://container/a"),
         ("s3://id:wo/rd@bucket/a@10", "s3://bucket/a@10"),
         ("s3://bucket/a-?@10", "s3://bucket/a-?@10"),
         ("zip://a::sftp://me:wo@rd@host/b.zip", "zip://a::sftp://host/b.zip"),

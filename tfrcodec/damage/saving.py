@@ -17,6 +17,7 @@ from tfrcodec.storage import (
     read_ahead,
     write_blocks,
 )
+from tfrcodec.storage.files import FileObject
 from tfrcodec.stream import salvage
 
 
@@ -40,6 +41,8 @@ def repair(
     """
     files, report = open_report(source, split, storage_options)
     replaced = {file.identity() for file in existing_outputs(destination, storage_options)}
+    if hasattr(destination, "write"):
+        replaced.add(FileObject(destination, "").identity())
     if replaced and (clash := next((file for file in files if file.identity() in replaced), None)):
         raise TFRecordError("repair would replace its own source. Choose another destination.", clash.name)
 

@@ -10,9 +10,10 @@ _PUBLIC_OPTIONS = "endpoint|region|host|profile|project|protocol"
 
 
 def without_credentials(url: str) -> str:
-    """Return `url` without its user and password and, on the web, without its query."""
+    """Return `url` without its user and password and without a query that is signed or on the web."""
     # A password may hold a slash, but a port before one is no password.
     url = re.sub(r"(?<=://)(?:[^/?#]*|[^/:@]*:(?!:|[0-9]*[/?])[^@]*)@", "", url)
+    url = re.sub(r"(?i)\?[^?]*(sig|signature|token)=.*", "", url)
     return re.sub(r"(?i)(https?://[^?#]*)[?#].*", r"\1", url)
 
 

@@ -83,6 +83,15 @@ def _is_zlib(head: bytes) -> bool:
     return start & 0x8F20 == 0x0800 and start % 31 == 0 and head[4:8] != bytes(4)
 
 
+def _arrived(result: Any) -> Any:
+    """A read gives None when a non-blocking stream has nothing yet, which must not pass for its end."""
+    if result is None:
+        raise BlockingIOError(
+            "the stream is non-blocking and has no data yet. Use os.set_blocking(fd, True)."
+        )
+    return result
+
+
 class RecordStream:
     """The uncompressed bytes of a file, as a context manager."""
 
@@ -98,8 +107,8 @@ class RecordStream:
         raw: Any = self._opened.__enter__()
         try:
             read = getattr(raw, "read1", raw.read)  # does not wait for a pipe to fill the request
-            head = read(_FIRST_READ)
-            while 0 < len(head) < HEADER.size and (more := read(_FIRST_READ)):
+            head = _arrived(read(_FIRST_READ))
+            while 0 < len(head) < HEADER.size and (more := _arrived(read(_FIRST_READ))):
                 head += more
             self.compression = detect(head, file.name, assume_plain=self._assume_plain)
         except BaseException:
@@ -115,7 +124,7 @@ class RecordStream:
             if hasattr(raw, "readinto"):
                 self._raw = raw
             else:
-                self._pieces = iter(lambda: read(_STEP), b"")
+                self._pieces = iter(lambda: _arrived(read(_STEP)), b"")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -126,7 +135,7 @@ class RecordStream:
         ready = self._ready
         if not ready:
             if self._raw is not None:
-                if not (size := self._raw.readinto(buffer)) and len(buffer):
+                if not (size := _arrived(self._raw.readinto(buffer))) and len(buffer):
                     refuse_if_cut_behind(self._file, self._raw)
                 return size
             ready = memoryview(next(self._pieces, b""))
@@ -151,7 +160,7 @@ class _Input:
 
     def take(self, size: int) -> memoryview:
         if self.at == len(self.data):
-            self.data, self.at = self.raw.read(_STEP), 0
+            self.data, self.at = _arrived(self.raw.read(_STEP)), 0
         piece = memoryview(self.data)[self.at : self.at + size]
         self.at += len(piece)
         return piece

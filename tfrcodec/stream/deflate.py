@@ -23,6 +23,7 @@ GZIP_MAGIC = b"\x1f\x8b\x08"
 _CHUNK = 2**16
 OVERRUN = 2**18  # how far past a cut inflating may go before it meets a fault
 _MOST_OVERRUN_TRIALS = 16
+_MOST_REREADS = 256  # false members can each overrun all the others, which would take quadratic time
 _STEP = 2**13  # deflate packs at most 1,032 bytes into one, which bounds what one step gives
 _TRIAL = 2**9  # more than the longest block header
 _UNKNOWN_PAST = bytes(2**15)
@@ -50,9 +51,11 @@ def inflate_what_remains(head: bytes, read: Callable[[int], bytes], start: int |
     unread_trailer, is_first = 0 if start is None else trailer, True
     data, more = head, b"?"
     at = began = start or 0
+    rereads_left = _MOST_REREADS * len(head)
     while more:
         dropped = max(0, min(at, len(data)) - OVERRUN)
         data, at, began = data[dropped:] + (more := read(_CHUNK)), at - dropped, max(0, began - dropped)
+        rereads_left += _MOST_REREADS * len(more)
         limit, places = len(data) - (_TRIAL if more else 0), None
         while at < limit:
             if inflater is None:
@@ -66,8 +69,8 @@ def inflate_what_remains(head: bytes, read: Callable[[int], bytes], start: int |
             if inflater and not has_ended and at < len(data):
                 continue
             at += unread_trailer * has_ended
-            if member := _overrun_member(data, began + 1, at):
-                at, places = member, None
+            if rereads_left > 0 and (member := _overrun_member(data, began + 1, at)):
+                at, rereads_left = member, rereads_left - (at - member)
             elif has_ended and not is_first and not _is_between_members(data, at):
                 # It may have been a compressed payload. Its record's checksum lets that be seen.
                 yield data[at : at + FOOTER.size]
