@@ -113,6 +113,7 @@ class BatchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         drawn = int(torch.randint(2**SEED_BITS, (), device="cpu")) if shuffle and seed is None else 0
         # The epoch, its first step and a drawn seed, where workers that outlive an epoch see them change.
         self._shared = torch.tensor([0, 0, drawn], device="cpu").share_memory_()
+        self._start, self._worker_has_begun = Position(0, 0), False
         self._plan().check()
 
     def set_epoch(self, epoch: int) -> None:
@@ -128,19 +129,27 @@ class BatchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 "To train, pass drop_remainder=True.",
                 stacklevel=2,
             )
+        # A new worker goes by its copy of `_start`: it may be slow to begin, and the epoch be set anew.
+        if self._worker_has_begun:
+            self._start = Position(*self._shared[:2].tolist())
+        self._worker_has_begun = torch.utils.data.get_worker_info() is not None
         return _Epoch(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group.
         return vars(self) | {"_shard": self._shard or _rank_and_count()}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._shared.share_memory_()  # a deep copy's is private
+
     def _start_at(self, position: Position) -> None:
-        self._shared[0], self._shared[1] = position
+        self._start = self._shared[0], self._shared[1] = position
 
     def _plan(self) -> Plan:
         # Asked each time, since the process group may be made after the dataset.
         shard = self._shard or _rank_and_count() or (0, 1)
-        epoch, _, drawn = self._shared.tolist()
+        epoch, drawn = self._start.epoch, int(self._shared[2])
         seed = drawn if self._seed is None and tuple(shard) == (0, 1) else self._seed
         records = len(self.dataset)
         order = Order.checked(records, self._batch_size, self._shuffle, seed, shard, self._drop_remainder)
@@ -167,7 +176,7 @@ class _Epoch:
     def __init__(self, owner: BatchDataset) -> None:
         self._owner = owner
         self._worker = torch.utils.data.get_worker_info()
-        epoch, step, _ = owner._shared.tolist()
+        epoch, step = owner._start
         self._start_at(Position(epoch, step + (self._worker.id if self._worker else 0)))
 
     def __iter__(self) -> _Epoch:

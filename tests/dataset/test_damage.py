@@ -1,15 +1,18 @@
 """Damage before a Dataset is opened, and changes under an open one."""
 
+import ctypes
 import os
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tfrcodec as tfr
 from tests.dataset import data
+from tfrcodec.dataset import mapped
 from tfrcodec.dataset.index import Extents
 from tfrcodec.dataset.mapped import MappedFiles
 
@@ -69,14 +72,16 @@ def test_every_bit_flipped_after_opening_is_refused_with_its_place(path, each_wa
 
 @pytest.mark.parametrize("read", READS)
 @pytest.mark.parametrize("change", ["cut", "emptied", "grown", "rewritten in place", "replaced", "removed"])
+@pytest.mark.parametrize("compression", [None, "gzip"])
 def test_a_file_that_changes_under_an_open_dataset_is_an_error(
-    path, tmp_path, read, change, each_way_to_read
+    path, tmp_path, read, change, compression, each_way_to_read
 ):
-    ds = tfr.Dataset(data.write_even(path, range(300)))
+    ds = tfr.Dataset(data.write_even(path, range(300), compression=compression))
     read(ds)
-    clone, other = pickle.dumps(ds), data.write_even(tmp_path / "other", range(300)[::-1])
+    clone = pickle.dumps(ds)
+    other = data.write_even(tmp_path / "other", range(300)[::-1], compression=compression)
     {
-        "cut": lambda: os.truncate(path, 5000),
+        "cut": lambda: os.truncate(path, path.stat().st_size // 4),
         "emptied": lambda: os.truncate(path, 0),
         "grown": lambda: path.write_bytes(path.read_bytes() * 2),
         "rewritten in place": lambda: overwrite(path, other.read_bytes()),
@@ -88,11 +93,13 @@ def test_a_file_that_changes_under_an_open_dataset_is_an_error(
             read(opened)
 
 
-def test_a_file_that_is_only_touched_or_copied_back_stays_readable(ds, path, tmp_path):
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_file_that_is_only_touched_or_copied_back_stays_readable(path, tmp_path, compression):
+    ds = tfr.Dataset(data.write(path, range(100), compression))
     ds[:]
     os.utime(path, (0, 0))
     data.check_columns(ds[:], range(100))
-    data.write(tmp_path / "copy", range(100)).replace(path)
+    data.write(tmp_path / "copy", range(100), compression).replace(path)
     data.check_columns(ds[:], range(100))
 
 
@@ -134,6 +141,18 @@ def test_copying_from_a_map_gives_the_bytes_or_an_error_once_they_are_gone(path)
     os.truncate(path, 0)
     with pytest.raises(OSError, match="cannot be copied"):
         mapped.copy(extents, target, np.arange(3001) * 50)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux maps files")
+@pytest.mark.parametrize("call", [{}, {"process_vm_writev": lambda *_: -1}], ids=["absent", "forbidden"])
+def test_records_are_read_plainly_where_the_kernel_may_not_copy_them(ds, monkeypatch, request, call):
+    real = ctypes.CDLL(None)
+    library = SimpleNamespace(mmap=real.mmap, munmap=real.munmap, **call)
+    monkeypatch.setattr(ctypes, "CDLL", lambda *_, **__: library)
+    mapped._libc.cache_clear()
+    request.addfinalizer(mapped._libc.cache_clear)
+    for _ in range(3):
+        data.check_columns(ds[:], range(100))
 
 
 @pytest.mark.parametrize("damaged", [0, 2, 99])

@@ -120,9 +120,17 @@ def test_a_stale_index_behind_a_url_is_not_trusted(memory, stale):
     assert [len(row["blob"]) for row in ds] == SIZES
 
 
-def test_a_stale_index_that_passes_the_spot_checks_gives_an_error_and_no_wrong_record(memory):
+def test_an_index_that_is_older_than_its_object_is_not_trusted(memory):
     memory.put("data.tfindex", STALE["two sizes swapped"])
-    ds = tfr.Dataset(memory.put("data", wire.framed(blobs(SIZES))), {"n": tfr.Fixed("float32")})
+    with pytest.warns(UserWarning, match="is older than its file"):
+        ds = tfr.Dataset(memory.put("data", wire.framed(blobs(SIZES))))
+    assert [len(row["blob"]) for row in ds] == SIZES
+
+
+def test_a_stale_index_that_passes_the_spot_checks_gives_an_error_and_no_wrong_record(memory):
+    url = memory.put("data", wire.framed(blobs(SIZES)))
+    memory.put("data.tfindex", STALE["two sizes swapped"])
+    ds = tfr.Dataset(url, {"n": tfr.Fixed("float32")})
     assert ds[4]["n"] == 4
     for number in (2, 3):
         with pytest.raises(tfr.CorruptRecordError, match="stale index"):
@@ -130,7 +138,6 @@ def test_a_stale_index_that_passes_the_spot_checks_gives_an_error_and_no_wrong_r
 
 
 def test_urls_work_with_and_without_an_index_and_compressed(store, tmp_path):
-    store.put("a.tfindex", index_text(map(data.payload, range(40))))
     parts = {
         "a": (range(40), None),
         "b": (range(40, 70), None),
@@ -138,6 +145,7 @@ def test_urls_work_with_and_without_an_index_and_compressed(store, tmp_path):
         "d": ([], None),
     }
     urls = [store.put(name, data.write(tmp_path / name, *part).read_bytes()) for name, part in parts.items()]
+    store.put("a.tfindex", index_text(map(data.payload, range(40))))
     ds, local = tfr.Dataset(urls, **store.options), tfr.Dataset(tmp_path)
 
     data.check_row(ds[-1], 99)

@@ -1,6 +1,8 @@
 """PyTorch's own loaders, and ours."""
 
+import copy
 import json
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -223,3 +225,23 @@ def test_the_example_resumes_to_the_same_weights():
     output = subprocess.run([sys.executable, example], check=True, capture_output=True, text=True).stdout
     assert "resumed at epoch 1, step 37" in output
     assert "same weights" in output
+
+
+def test_a_worker_that_begins_after_the_epoch_was_set_anew_stays_in_its_own_pass(ds):
+    context = multiprocessing.get_context("fork")
+    was_set = context.Event()
+    dataset = BatchDataset(ds, batch_size=8, shuffle=True, seed=0)
+    options = {"multiprocessing_context": context, "worker_init_fn": lambda worker: worker and was_set.wait()}
+    running = iter(DataLoader(dataset, batch_size=None, num_workers=2, **options))
+    first = next(running)
+    dataset.set_epoch(1)
+    was_set.set()
+    assert data.numbers([first, *running]) == data.numbers(ds.batches(8, shuffle=True, seed=0))
+
+
+def test_set_epoch_reaches_the_lasting_workers_of_a_copied_dataset(ds):
+    dataset = copy.deepcopy(BatchDataset(ds, batch_size=8, shuffle=True, seed=0))
+    loader = DataLoader(dataset, batch_size=None, num_workers=1, persistent_workers=True)
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        assert data.numbers(loader) == data.numbers(ds.batches(8, shuffle=True, seed=0, start_epoch=epoch))

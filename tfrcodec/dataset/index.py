@@ -6,7 +6,6 @@ import hashlib
 from array import array
 from bisect import bisect_right
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +28,10 @@ class Extents(NamedTuple):
 def probes(count: int) -> Array:
     """Return the few of a file's `count` records whose checksums are known even from a saved index."""
     return np.arange(count) if count <= _PROBES else np.arange(_PROBES) * (count - 1) // (_PROBES - 1)
+
+
+def files_among(files: Array) -> list[int]:
+    return np.bincount(files).nonzero()[0].tolist()
 
 
 def _extended(used: Array, more: Array, growth: float) -> Array:
@@ -122,6 +125,9 @@ class RecordIndex:
         changed = (self._checksums.take(records) != checksums).nonzero()[0]
         return records[changed[np.asarray(self._complete).take(files[changed]) != 0]]
 
+    def checksums_in(self, file: int) -> Array:
+        return self._checksums[self._file_firsts[file] : self._file_firsts[file + 1]]
+
     @property
     def is_complete(self) -> bool:
         return all(self._complete)
@@ -132,12 +138,8 @@ class RecordIndex:
 
         The first covers all sizes and a few checksums. The second covers all checksums, if all are known.
         """
-        checksums = self._checksums
         layout = hashlib.sha256(self._starts.astype("<u4", copy=False).data)
-        for first, end in pairwise(self._file_firsts):
-            layout.update(checksums.take(first + probes(end - first)).astype("<u4").tobytes())
-        if not self.is_complete:
-            return layout.hexdigest()[:16], None
-        return layout.hexdigest()[:16], hashlib.sha256(checksums.astype("<u4", copy=False).data).hexdigest()[
-            :16
-        ]
+        for checksums in map(self.checksums_in, range(len(self._complete))):
+            layout.update(checksums.take(probes(len(checksums))).astype("<u4").tobytes())
+        content = hashlib.sha256(self._checksums.astype("<u4", copy=False).data)
+        return layout.hexdigest()[:16], content.hexdigest()[:16] if self.is_complete else None

@@ -19,7 +19,8 @@ from functools import cache
 
 import numpy as np
 
-from tfrcodec.dataset.index import Extents
+from tfrcodec.dataset.index import Extents, files_among
+from tfrcodec.dataset.ranges import stamp_of
 from tfrcodec.spans import Array
 
 _MOST_FILES = 2**14  # a process has about 65,000 maps in all
@@ -36,6 +37,8 @@ def can_map(files: int, size: int) -> bool:
 @cache
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None, use_errno=True)
+    if not hasattr(libc, "process_vm_writev"):
+        raise OSError("this C library has no process_vm_writev")
     libc.mmap.argtypes, libc.mmap.restype = [c_void_p, c_size_t, c_int, c_int, c_int, c_long], c_ssize_t
     libc.munmap.argtypes = [c_void_p, c_size_t]
     libc.process_vm_writev.argtypes = [c_int, c_void_p, c_ulong, c_void_p, c_ulong, c_ulong]
@@ -43,13 +46,9 @@ def _libc() -> ctypes.CDLL:
     return libc
 
 
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_size, status.st_mtime_ns, status.st_ino
-
-
-def _unmap(maps: list[tuple[int, int]]) -> None:
+def _unmap(libc: ctypes.CDLL, maps: list[tuple[int, int]]) -> None:
     for address, size in maps:
-        _libc().munmap(address, size)
+        libc.munmap(address, size)
 
 
 class MappedFiles:
@@ -57,17 +56,16 @@ class MappedFiles:
 
     def __init__(self, paths: Sequence[str], sizes: Sequence[int]) -> None:
         self._maps: list[tuple[int, int]] = []
-        weakref.finalize(self, _unmap, self._maps).atexit = False  # threads may still be copying then
+        weakref.finalize(self, _unmap, _libc(), self._maps).atexit = False  # threads may be copying then
         self._paths = paths
+        self._stamps = list(map(stamp_of, paths))
         found = {path: self._map(path, size) for path, size in dict(zip(paths, sizes)).items()}
-        self._addresses = np.array([found[path][0] for path in paths], np.int64)
-        self._stamps = [found[path][1] for path in paths]
+        self._addresses = np.array([found[path] for path in paths], np.int64)
 
-    def _map(self, path: str, size: int) -> tuple[int, tuple[int, int, int]]:
+    def _map(self, path: str, size: int) -> int:
         address = 0
         with open(path, "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            if status.st_size != size:
+            if os.fstat(file.fileno()).st_size != size:
                 raise OSError("the file's size has changed")
             if size:
                 # Python's own mmap would keep a descriptor open for each file.
@@ -75,7 +73,7 @@ class MappedFiles:
                 if address == -1:
                     raise OSError(ctypes.get_errno(), "the file cannot be mapped")
                 self._maps.append((address, size))
-        return address, _stamp(status)
+        return address
 
     def copy(self, extents: Extents, data: Array, bounds: Array) -> None:
         """Copy the records to their `bounds` in `data`."""
@@ -89,6 +87,6 @@ class MappedFiles:
             if _libc().process_vm_writev(process, source, count, target, 1, 0) != size:
                 raise OSError(ctypes.get_errno(), "the records cannot be copied")
             source, target = source + count * sources.strides[0], target + targets.strides[0]
-        for file in np.bincount(files).nonzero()[0].tolist():
-            if _stamp(os.stat(self._paths[file])) != self._stamps[file]:
+        for file in files_among(files):
+            if stamp_of(self._paths[file]) != self._stamps[file]:
                 raise OSError("the file has been written to")

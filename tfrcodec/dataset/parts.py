@@ -8,14 +8,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tfrcodec.dataset.index import RecordIndex
-from tfrcodec.dataset.ranges import read_local, read_remote
+from tfrcodec.dataset.ranges import read_local, read_remote, stamp_of
 from tfrcodec.dataset.saved_index import SavedIndex, file_bounds, load_index
 from tfrcodec.dataset.spool import Spool
 from tfrcodec.errors import CorruptRecordError, SourceNotFoundError, TFRecordError
 from tfrcodec.framing.block import Block
 from tfrcodec.framing.checksum import FOOTER, HEADER, header_is_valid
-from tfrcodec.spans import windows
+from tfrcodec.spans import Array, windows
 from tfrcodec.storage import File
 from tfrcodec.stream import OnCorrupt, file_blocks
 from tfrcodec.threads import map_ahead
@@ -32,12 +34,23 @@ class _Part:
     file: File | None
     spooled: bool
     stamp: str | None = None  # kept where not every checksum is known
+    copied_at: tuple[int, ...] | None = None  # a spooled local file's stamp, when it last matched its copy
+
+    def changed(self) -> CorruptRecordError:
+        return CorruptRecordError(f"the file has changed since it was opened. {REOPEN}", self.name)
+
+    def removed(self) -> SourceNotFoundError:
+        return SourceNotFoundError("the file has been moved or removed since it was opened.", self.name)
 
 
 def _is_plain(file: File) -> bool:
     if file.is_stream or file.size is None:
         return False
     return not file.size or header_is_valid(file.read_ranges([0], [HEADER.size])[0])
+
+
+def _checksums(block: Block) -> Array:
+    return windows(block.data, "<u4")[block.bounds[1:] - FOOTER.size]
 
 
 class Parts:
@@ -94,14 +107,37 @@ class Parts:
                 same = read_remote(part.file, starts, targets)
                 same = same and (part.stamp is None or part.stamp == part.file.stamp())
         except FileNotFoundError:
-            cause = "the file has been moved or removed since the Dataset was opened."
-            raise SourceNotFoundError(cause, part.name) from None
+            raise part.removed() from None
         if not same:
-            raise CorruptRecordError(f"the file has changed since it was opened. {REOPEN}", part.name)
+            raise part.changed()
+
+    @property
+    def has_copies(self) -> bool:
+        return self._spool is not None
+
+    def check_copy(self, number: int) -> None:
+        """Raise if a local file no longer holds the records that were spooled from it."""
+        part = self._parts[number]
+        if part.copied_at is None:
+            return
+        assert part.file is not None and part.file.path is not None
+        try:
+            if (stamp := stamp_of(part.file.path)) == part.copied_at:
+                return
+            found = [np.zeros(0, np.uint32), *map(_checksums, self._read_again(part.file))]
+        except FileNotFoundError:
+            raise part.removed() from None
+        except TFRecordError as error:
+            raise part.changed() from error
+        if not np.array_equal(np.concatenate(found), self.index.checksums_in(number)):
+            raise part.changed()
+        part.copied_at = stamp
 
     def _examine(self, file: File) -> tuple[_Part, SavedIndex | File]:
         """Return a file's part, and its saved index or else the file to scan."""
         part = _Part(file.name, None if file.is_stream else file, spooled=not _is_plain(file))
+        if part.spooled and part.file and file.path:
+            part.copied_at = stamp_of(file.path)
         # Which records are damaged is known only after a scan.
         saved = None if part.spooled or self._skips else load_index(file)
         if saved and not saved.complete:
@@ -110,8 +146,8 @@ class Parts:
 
     def _indexed(self, blocks: Iterable[Block], spool: Spool | None = None) -> Iterator[Block]:
         for block in blocks:
-            bounds, checksums = file_bounds(block), windows(block.data, "<u4")[block.bounds[1:] - FOOTER.size]
-            self.index.add(bounds, checksums, spool.size if spool else int(bounds[0]))
+            bounds = file_bounds(block)
+            self.index.add(bounds, _checksums(block), spool.size if spool else int(bounds[0]))
             yield block
 
     def _living_spool(self) -> Spool:
@@ -129,5 +165,9 @@ class Parts:
                 cause = "this stream was kept only while the original Dataset lived. Save it to a file first."
                 raise TFRecordError(cause, part.name)
             if part.spooled:
-                spool.append(file_blocks(part.file, (lambda _: None) if self._skips else "raise"))
+                spool.append(self._read_again(part.file))
         return spool
+
+    def _read_again(self, file: File) -> Iterable[Block]:
+        """Any loss was reported the first time."""
+        return file_blocks(file, (lambda _: None) if self._skips else "raise")

@@ -17,6 +17,12 @@ _MOST_KEPT = 128
 _WIDEST_GAP = 4096  # reading this much more costs about as much as one more read
 
 
+def stamp_of(path: str) -> tuple[int, ...]:
+    """Return a value that changes whenever a local file may have, even if its times were put back."""
+    status = os.stat(path)
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
 class KeptFile:
     """A file that stays open for single reads, which take less time than opening it would."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrcodec.dataset.index import Extents
+from tfrcodec.dataset.index import Extents, files_among
 from tfrcodec.dataset.mapped import MappedFiles, can_map
 from tfrcodec.dataset.parts import REMOTE_FILES_AT_ONCE, REOPEN, Parts
 from tfrcodec.dataset.ranges import KeptFile, announce, blocks_read, join_near
@@ -58,6 +58,7 @@ class Records:
     def payload(self, record: int) -> bytes:
         """Return one record's payload, with none of NumPy's cost per call."""
         file, position, size = self.index.extent(record)
+        self.parts.check_copy(file)
         kept = self._kept.get(file)
         framed = (kept and kept.read(position, size)) or self._read_and_keep(file, position, size)
         payload = framed[HEADER.size : -FOOTER.size]
@@ -71,6 +72,8 @@ class Records:
     def block(self, records: Array) -> Block:
         """Return the records, of which there is at least one, in the order given."""
         extents = self.index.extents(records)
+        for file in files_among(extents.files) if self.parts.has_copies else ():
+            self.parts.check_copy(file)
         bounds = offsets_of(extents.sizes)
         data = padded_buffer(int(bounds[-1]))
         if not self._copy_mapped(extents, data, bounds):

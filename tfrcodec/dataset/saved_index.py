@@ -15,6 +15,7 @@ from tfrcodec.framing.checksum import FOOTER, HEADER, OVERHEAD, record_header
 from tfrcodec.limits import MAX_RECORD_BYTES
 from tfrcodec.spans import Array, offsets_of
 from tfrcodec.storage import File, open_records
+from tfrcodec.storage.remote import RemoteFile
 from tfrcodec.stream import file_blocks
 
 SUFFIX = ".tfindex"
@@ -66,13 +67,21 @@ def load_index(file: File) -> SavedIndex | None:
         return None  # a line has about 16 characters
     with saved.open() as text:
         bounds = _parse(text.read(), file.size)
-    if bounds is not None and (index := _checked(file, bounds)):
+    index = None if bounds is None else _checked(file, bounds)
+    if index and (index.complete or not _is_older(saved, file)):
         return index
+    fault = "is older than its file" if index else "does not match its file"
     warnings.warn(
-        f"{saved.name} does not match its file, and is ignored. Renew it with: tfrcodec index --force",
-        stacklevel=2,
+        f"{saved.name} {fault}, and is ignored. Renew it with: tfrcodec index --force", stacklevel=2
     )
     return None
+
+
+def _is_older(saved: File, file: File) -> bool:
+    """A few records cannot vouch for an index whose file was written after it. Times sort as text."""
+    return (
+        isinstance(saved, RemoteFile) and isinstance(file, RemoteFile) and "" < saved.changed < file.changed
+    )
 
 
 def _parse(text: bytes, size: int) -> Array | None:

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterable
 from contextlib import suppress
 
+from tfrcodec.dataset.ranges import stamp_of
 from tfrcodec.framing.block import Block
 
 
@@ -23,7 +24,7 @@ class Spool:
             self.path = nameless
             os.unlink(name)
         weakref.finalize(self, _release, descriptor, name if self.path == name else None, os.getpid())
-        self._stamp = self._current_stamp()
+        self._stamp = stamp_of(self.path)
 
     def append(self, blocks: Iterable[Block]) -> None:
         try:
@@ -36,17 +37,13 @@ class Spool:
                 "If that is full, set TMPDIR to a folder with more room."
             )
             raise
-        self._stamp = self._current_stamp()
+        self._stamp = stamp_of(self.path)
 
     def exists(self) -> bool:
         try:
-            return self._current_stamp() == self._stamp
+            return stamp_of(self.path) == self._stamp
         except OSError:
             return False
-
-    def _current_stamp(self) -> tuple[int, int, int]:
-        status = os.stat(self.path)
-        return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 def _release(descriptor: int, name: str | None, owner: int) -> None:
