@@ -43,14 +43,33 @@ def test_joined_gzip_files_are_read_whole(path, count_records):
     assert read(path, count_records) == [0, 1, 2, 3, 4]
 
 
-def test_large_joined_members_are_refused_at_their_end_unless_counted(path):
-    """No member starts near the end, so the trailer is taken for the size of the whole file."""
-    noise = np.random.default_rng(0).bytes(600_000)
-    member = oracle.write(path, [oracle.example({"id": ("int64", [1]), "noise": ("bytes", [noise])})], "gzip")
-    path.write_bytes(member + gzip.compress(b"") + member)
-    assert read(path, count_records=True) == [1, 1]
-    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{path.name}.*joined"):
+def noisy_member(path, number, size, values=256):
+    noise = np.random.default_rng(number).integers(0, values, size, "uint8").tobytes()
+    return oracle.write(path, [oracle.example({"id": ("int64", [number]), "x": ("bytes", [noise])})], "gzip")
+
+
+@counted_or_not
+@pytest.mark.parametrize(
+    ("sizes", "values"), [([600_000] * 2, 256), ([3_000_000] * 2, 4), ([1000, 900_000], 256)], ids=str
+)
+def test_large_joined_members_are_read_whole(path, count_records, sizes, values):
+    """No member starts near the end, and the trailer has only the last one's size."""
+    first, last = (noisy_member(path, number, size, values) for number, size in enumerate(sizes))
+    path.write_bytes(first + gzip.compress(b"") + last)
+    assert read(path, count_records) == [0, 1]
+
+
+def test_a_join_that_the_trailer_hides_is_an_error_with_a_fix_that_works(path):
+    path.write_bytes(noisy_member(path, 0, 300_000) + noisy_member(path, 1, 3_000_000))
+    assert read(path, count_records=True) == [0, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{path.name}.*joined.*count_records=True"):
         read(path, count_records=False)
+
+
+@pytest.mark.parametrize(("size", "values"), [(900_000, 256), (3_000_000, 4), (20_000_000, 1)])
+def test_a_large_gzip_file_of_one_member_is_not_read_through_first(path, size, values):
+    noisy_member(path, 0, size, values)
+    assert survey.survey(resolve(path), read_through=False)[0].size_classes is None
 
 
 def read_short(path):

@@ -38,6 +38,8 @@ def test_no_limit_on_epochs_repeats_for_ever(by_class):
     batches = dataset(by_class, batch_size=500, epochs=None)
     assert batches.cardinality() == tf.data.INFINITE_CARDINALITY
     assert ids(batches.take(10)) == ALL * 5
+    with pytest.raises(ValueError, match="no batch to repeat"):
+        dataset(by_class, batch_size=1001, epochs=None, drop_remainder=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"shuffle_bytes": 20_000}, {"count_records": False}], ids=str)
@@ -97,6 +99,14 @@ def test_tf_distribute_gives_its_workers_disjoint_records_with_no_seed(by_class,
     # The rewrite that a multi-worker strategy applies on each of its workers.
     parts = [auto_shard_dataset(dataset(by_class, batch_size=64, **options), 2, index) for index in range(2)]
     assert sorted(ids(parts[0]) + ids(parts[1])) == ALL
+
+
+@pytest.mark.parametrize("shuffle_bytes", [600, 1 << 20])
+def test_tf_distribute_divides_a_seeded_shuffle_by_files(by_class, shuffle_bytes):
+    options = {"batch_size": 64, "shuffle": True, "seed": 1, "shuffle_bytes": shuffle_bytes}
+    parts = [ids(auto_shard_dataset(dataset(by_class, **options), 2, index)) for index in range(2)]
+    assert sorted(parts[0] + parts[1]) == ALL
+    assert [len({number // 100 for number in part}) for part in parts] == [5, 5]
 
 
 def test_tf_distribute_does_not_divide_a_shard_again(by_class):

@@ -124,6 +124,26 @@ def test_a_checkpoint_resumes_in_the_middle_of_an_epoch(tmp_path, compression, s
     assert sorted(seen + rest) == sorted(list(range(40)) * 3)
 
 
+@pytest.mark.parametrize(("compression", "shuffle_bytes"), [(None, 1 << 20), (None, 1500), ("gzip", 1500)])
+def test_a_checkpoint_from_any_step_gives_the_later_epochs_of_an_unbroken_run(
+    tmp_path, compression, shuffle_bytes
+):
+    for number in range(11):
+        numbered(tmp_path / f"{number}.tfrecord", [2 * number, 2 * number + 1], compression)
+
+    def start():
+        options = {"shuffle": True, "seed": 0, "epochs": 12, "shuffle_bytes": shuffle_bytes}
+        return iter(dataset(tmp_path / "*.tfrecord", batch_size=8, **options))
+
+    unbroken, running = ids(start()), start()
+    seen = ids(next(running) for _ in range(4))
+    for _ in range(6):  # each step of two epochs, whose last batch is short
+        seen += ids([next(running)])
+        saved = tf.train.Checkpoint(batches=running).save(tmp_path / "checkpoint")
+        tf.train.Checkpoint(batches=(resumed := start())).restore(saved).assert_consumed()
+        assert seen + ids(resumed) == unbroken
+
+
 def test_logical_devices_and_mirrored_strategy(path):
     """Devices can be configured only before TensorFlow starts, so this takes a process of its own."""
     rows = [{"id": n, "tokens": [n] * (n % 3), "word": str(n), "words": ["a"] * (n % 2)} for n in range(10)]

@@ -17,6 +17,7 @@ from tfrcodec.tf.graph import plain
 from tfrcodec.tf.images import Size
 from tfrcodec.tf.parsing import parse_batch
 from tfrcodec.tf.records import openable_files, read_epoch
+from tfrcodec.tf.shuffling import Shuffler
 from tfrcodec.tf.survey import SMALL_SOURCE_BYTES, record_count, survey, total_bytes
 from tfrcodec.tf.values import pad as pad_rows
 
@@ -81,14 +82,21 @@ def dataset(
     if count_records is None:
         count_records = total_bytes(files) <= max(SMALL_SOURCE_BYTES, shuffle_bytes * shuffle)
     surveys = survey(files, count_records)
-    batches = read_epoch(surveys, shuffle_bytes if shuffle else None, seed, shard)
+    shuffler = Shuffler(seed if shuffle else None)
+    batches = read_epoch(surveys, shuffle_bytes if shuffle else None, shuffler, shard)
     batches = batches.batch(batch_size, drop_remainder)
     if (count := record_count(surveys)) is not None:
         whole, rest = divmod(len(range(shard[0], count, shard[1])), batch_size)
         steps = whole + (rest > 0 and not drop_remainder)
+        if epochs is None and not steps:
+            raise ValueError(
+                f"{count:,} records give this shard no batch to repeat. "
+                "Use a smaller batch_size or fewer shards."
+            )
         batches = batches.apply(tf.data.experimental.assert_cardinality(steps))
     if epochs != 1:
         batches = batches.repeat(epochs)
+    batches = shuffler.saved_with(batches, len(files))
 
     for stage in filter(None, [plain(parse), transform, target and plain(_densify(pad_value))]):
         batches = batches.map(stage, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
@@ -137,7 +145,7 @@ def _parser(
     pad: bool | Mapping[str, int | None],
     pad_value: float,
     resize: Size | Mapping[str, Size] | None,
-) -> Callable[[Any], Any]:
+) -> Callable[..., Any]:
     """Return the function from a batch of payloads to an element."""
     labels = column_names(label) or []
     _check_names(labels, schema, "the label is not in the schema.")
@@ -152,7 +160,7 @@ def _parser(
     lengths = pad if isinstance(pad, Mapping) else dict.fromkeys(schema if pad else ())
     _check_names(lengths, schema, "pad names a feature that is not in the schema.")
 
-    def parse(payloads: Any) -> Any:
+    def parse(payloads: Any, *_dummy: Any) -> Any:
         features = parse_batch(payloads, schema, sizes)
         for name, length in lengths.items():
             values, about = features[name], f"feature {name}: "

@@ -13,6 +13,7 @@ from tfrcodec.errors import TFRecordError
 from tfrcodec.framing.checksum import OVERHEAD
 from tfrcodec.storage import File, Source, StorageOptions, display_name, resolve
 from tfrcodec.tf.graph import plain, require_all
+from tfrcodec.tf.shuffling import Shuffler
 from tfrcodec.tf.survey import Survey, record_count, records_within
 
 _BUFFER_BYTES = 256 << 10
@@ -23,7 +24,7 @@ _INSTEAD = "or feed the model from tfrcodec.Dataset(source).batches(...)"
 _READ_SHORT = (
     ": TensorFlow did not read the number of bytes that this file should hold. Either it is cut "
     "(`tfrcodec verify` tells), or it is several compressed files joined, of which TensorFlow can drop "
-    "a part: `tfrcodec convert` rewrites them as one."
+    "a part: pass count_records=True, or rewrite them as one with `tfrcodec convert`."
 )
 
 
@@ -56,7 +57,7 @@ def _check_scheme(location: str) -> None:
 
 
 def read_epoch(
-    surveys: Sequence[Survey], shuffle_bytes: int | None, seed: int | None, share: tuple[int, int]
+    surveys: Sequence[Survey], shuffle_bytes: int | None, shuffler: Shuffler, share: tuple[int, int]
 ) -> Any:
     """Return every `share[1]`-th record from the `share[0]`-th, shuffled unless `shuffle_bytes` is None."""
     slow = any(found.compression or found.file.url for found in surveys)
@@ -80,7 +81,7 @@ def read_epoch(
             mixed = min(len(surveys), _MIXED_SLOW_FILES if slow else _MIXED_FILES)
             # Files that all feed the buffer at once need no order. Workers that divide records need the same.
             if len(surveys) > min(mixed, held) and count == 1:
-                files = files.shuffle(len(surveys), seed)
+                files = shuffler.shuffle(files, len(surveys))
         if slow:
             # Whole chunks cross between threads, and stay small enough to leave the files well mixed.
             chunk_bytes = min(_CHUNK_BYTES, shuffle_bytes // (16 * mixed)) if shuffle_bytes else _CHUNK_BYTES
@@ -91,7 +92,7 @@ def read_epoch(
             records = files.interleave(read_one, mixed) if mixed > 1 else files.flat_map(read_one)
     if count > 1:
         records = records.shard(count, index)
-    return records if shuffle_bytes is None else records.shuffle(held, seed)
+    return records if shuffle_bytes is None else shuffler.shuffle(records, held)
 
 
 def _read_plain(paths: Any) -> Any:

@@ -5,13 +5,15 @@ trailer, and after a joined member whose successor lies in its last 256 KiB of i
 
 - A plain file must end where a record ends. Its last record tells.
 - A compressed file must give TensorFlow as many bytes as it holds, which `records` checks as the
-  file is read. The trailer of a gzip file has that size, unless another member starts near the end.
+  file is read. The trailer of a gzip file has that size, unless the file has several members. Then
+  one starts near the end, or the size is too small for the rate at which the file's start inflates.
 - A file that passes neither way, and every file of a small source, is read through once.
 """
 
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -35,6 +37,8 @@ HELD_OVERHEAD = 200
 _HEAD_BYTES = 512
 _PLAIN_TAIL_BYTES = (4 << 10, 256 << 10, 4 << 20, 64 << 20)
 _GZIP_TAIL_BYTES = 512 << 10
+_GZIP_SAMPLE_BYTES, _MOST_INFLATED = 256 << 10, 16 << 20
+_PLAUSIBLE_SHARE = 0.8
 _GZIP_MEMBER = re.compile(rb"\x1f\x8b\x08[\x00-\x1f]")
 _SAMPLED_FILES = 8
 _REMOTE_THREADS = 16
@@ -105,8 +109,9 @@ def _survey(file: File, read_through: bool) -> Survey:
         return Survey(file, None, size, last)
     if not read_through and compression == "gzip":
         tail = _read(file, max(1, size - _GZIP_TAIL_BYTES), size)
-        if not _GZIP_MEMBER.search(tail):
-            return Survey(file, compression, int.from_bytes(tail[-4:], "little"))
+        stated = int.from_bytes(tail[-4:], "little")
+        if not _GZIP_MEMBER.search(tail) and _may_inflate_to(file, size, stated):
+            return Survey(file, compression, stated)
     classes = np.zeros((2, _SIZE_CLASSES), np.int64)
     for block in file_blocks(file):
         sizes = np.diff(block.bounds)
@@ -118,6 +123,17 @@ def _survey(file: File, read_through: bool) -> Survey:
 
 def _read(file: File, start: int, stop: int) -> bytes:
     return bytes(file.read_ranges([start], [stop - start])[0]) if stop > start else b""
+
+
+def _may_inflate_to(file: File, size: int, stated: int) -> bool:
+    """Tell whether a gzip file's start looks like that of a single member which holds `stated` bytes."""
+    start, inflater = _read(file, 0, min(size, _GZIP_SAMPLE_BYTES)), zlib.decompressobj(wbits=31)
+    try:
+        inflated = len(inflater.decompress(start, _MOST_INFLATED))
+    except zlib.error:
+        return False
+    rate = inflated / (len(start) - len(inflater.unconsumed_tail))
+    return not inflater.unused_data and stated >= _PLAUSIBLE_SHARE * rate * size
 
 
 def _last_record_bytes(file: File, size: int) -> int:
