@@ -114,6 +114,18 @@ def test_the_four_save_modes(spark, tmp_path):
     assert tfr.count(out) == load(spark, out, "id long").count() == 0
 
 
+def test_save_writes_to_the_folder_that_it_checked_after_a_change_of_directory(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tfrcodec.spark.save(spark.range(3), "out")
+    assert stored_ids(tmp_path / "out") == [0, 1, 2]
+
+
+def test_a_folder_is_a_view_in_sql(spark, tmp_path):
+    oracle.write(tmp_path / "part-0.tfrecord", numbered(7, 8))
+    spark.sql(f"create temporary view ids using tfrcodec options (path '{tmp_path}')")
+    assert spark.sql("select sum(id) from ids").first()[0] == 15
+
+
 def test_a_retried_task_writes_its_rows_once(spark, tmp_path):
     def fail_once(batches):
         from pyspark import TaskContext

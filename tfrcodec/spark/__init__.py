@@ -32,12 +32,12 @@ def save(frame: Any, path: str | os.PathLike[str], mode: str = "error", **option
     Spark itself lets a Python data source only append or overwrite. "error" raises
     `FileExistsError`, and "ignore" does nothing, if `path` holds records already.
     """
-    mode, path = mode.lower(), os.fspath(path)
+    mode, output = mode.lower(), Output.of(Options.parse({**options, "path": os.fspath(path)}))
     if mode in (*_REFUSING_MODES, "ignore"):
-        output = Output.of(Options.parse({**options, "path": path}))
         if output.has_records():
             if mode == "ignore":
                 return
             raise FileExistsError(f'{output.name} already exists. Pass mode="overwrite" or mode="append".')
         mode = "append"
-    frame.write.format(FORMAT).mode(mode).options(**options).save(path)
+    # The folder that was checked. Spark would start a relative path from where its JVM was launched.
+    frame.write.format(FORMAT).mode(mode).options(**options).save(output.url)
