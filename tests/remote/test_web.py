@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from itertools import count
 
 import pytest
@@ -99,3 +102,21 @@ def test_a_web_address_is_not_written_to(web, site):
     with pytest.raises(tfr.TFRecordError, match="cannot be written"):
         tfr.write(f"{site.url}/a", [{"n": 1}])
     assert web.requests == []
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this system")
+def test_a_download_goes_on_in_a_fork_and_may_be_left_unfinished_at_exit(site):
+    script = """if True:
+        import os, signal, sys, tfrcodec as tfr
+        records = tfr.read_records(sys.argv[1])
+        next(records)
+        if not os.fork():
+            signal.alarm(20)
+            print(1 + len(list(records)), flush=True)
+            os._exit(0)
+        os.wait()
+        next(records)
+    """
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", script, site.put("a", large(200))]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.stdout, result.stderr) == ("200\n", "")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable, Generator, Iterable
 
 from tfrcodec.errors import TFRecordError
+from tfrcodec.threads import refuse_if_forked
 
 ATTEMPTS = 4
 _BATCH_BYTES = 2 << 20
@@ -58,8 +60,9 @@ def arriving(
 
     coming = asyncio.run_coroutine_threadsafe(batch(), loop)
     try:
-        goes_on = True
+        goes_on, process = True, os.getpid()
         while goes_on:
+            refuse_if_forked(process)  # no thread runs `loop` there; `resumed` then connects anew
             pieces, goes_on, failure = coming.result()
             if goes_on:
                 coming = asyncio.run_coroutine_threadsafe(batch(), loop)
