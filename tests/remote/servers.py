@@ -120,6 +120,7 @@ class Handler(SimpleHTTPRequestHandler):
         else:
             self.send_response(200)
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.send_header("Last-Modified", self.date_time_string(path.stat().st_mtime))
         end = min(stop, web.cut(start, stop))
         body = content[start:end]
         if web.framing == "length":

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import pickle
 
 import pytest
@@ -46,6 +47,15 @@ def test_a_replaced_object_is_never_read_by_its_old_index(bucket, capsys):
     bucket.put("data", large(20, seed=1))
     with pytest.raises(tfr.TFRecordError, match="changed"):
         dataset[3]
+
+
+def test_an_index_that_is_older_than_its_file_on_a_web_server_is_ignored(site, web):
+    records = [content([number]) for number in range(9)]
+    size = len(records[0])
+    site.put("data.tfindex", "".join(f"{number * size} {size}\n" for number in range(9)).encode())
+    os.utime(web.folder / "data.tfindex", (1e9, 1e9))
+    with pytest.warns(UserWarning, match="is older than its file"):
+        assert tfr.Dataset(site.put("data", b"".join(records)))[8]["n"] == 8
 
 
 def send_record(dataset, index, pipe):

@@ -20,7 +20,7 @@ from tfrcodec.framing.block import Block
 from tfrcodec.storage import Destination, File, display_name, write_blocks
 from tfrcodec.storage.files import Folder, Store
 from tfrcodec.storage.locations import locate
-from tfrcodec.threads import map_ahead, usable_cores
+from tfrcodec.threads import map_ahead, thread_count
 from tfrcodec.wording import plural
 
 # What TensorFlow decodes. Naming them keeps a file from reaching Pillow's many other parsers.
@@ -85,7 +85,7 @@ def from_images(
 
     def blocks() -> Iterator[Block]:
         nonlocal turned
-        workers = options.get("workers") or min(8, usable_cores())
+        workers = thread_count(options.get("workers"))
         for made, failures, rotations in map_ahead(
             convert, _batches(order, listing.images), workers, at_once=True
         ):

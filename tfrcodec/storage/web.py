@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import re
 import sys
+import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from email.utils import parsedate
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
@@ -74,7 +76,9 @@ class WebStore(RemoteStore):
         if response.status in (206, 416):
             total = headers.get("Content-Range", "/0").rpartition("/")[2]
             size = int(total) if total.isdigit() else None
-        return RemoteFile(self, path, size, headers.get("ETag") or headers.get("Last-Modified", ""), "")
+        modified = headers.get("Last-Modified", "")
+        changed = time.strftime("%Y-%m-%dT%H:%M:%S", parsed) if (parsed := parsedate(modified)) else ""
+        return RemoteFile(self, path, size, headers.get("ETag") or modified, changed)
 
     def find(self, path: str) -> Entry | None:
         def request() -> Entry | None:
