@@ -9,6 +9,7 @@ from tfrcodec.spans import Array
 _FIRST_BYTES = 2**18
 _FEWEST_BYTES, _USUAL_BYTES, _MOST_BYTES = 2**21, 7 * 2**20, 14 * 2**20
 _FEWEST_RECORDS, _RECORDS = 1024, 6144
+_BLOB_BYTES = 2**16  # a longer record holds a blob, not many features, and gains nothing from a larger block
 _LARGEST_BATCH_BYTES = 2**24
 
 
@@ -26,7 +27,8 @@ class Pacing:
         count, batch = len(bounds) - 1, self._batch_size
         size = int(bounds[-1] - bounds[0])
         usual = min(max(_RECORDS * size // count, _FEWEST_BYTES), _USUAL_BYTES)
-        self.size = min(max(_FEWEST_RECORDS * size // count, usual), self._most_bytes)
+        wide = _FEWEST_RECORDS * size // count if size // count < _BLOB_BYTES else 0
+        self.size = min(max(wide, usual), self._most_bytes)
         if batch > 1 and (batch_bytes := batch * size // count) <= _LARGEST_BATCH_BYTES:
             records = max(1, round(self.size / batch_bytes)) * batch
             # Room for records that are larger than these by chance.

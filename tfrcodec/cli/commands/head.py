@@ -13,6 +13,7 @@ from tfrcodec.errors import suggest_names
 from tfrcodec.example.columns import Row
 from tfrcodec.example.specs import Schema
 from tfrcodec.framing.block import Block
+from tfrcodec.framing.pacing import Pacing
 from tfrcodec.stream import read_blocks
 from tfrcodec.summary.records import WIDTH, as_json, describe, describe_type, each_record
 
@@ -47,7 +48,7 @@ def command(
     files = reading.files(sources)
     schema = known_schema(files, schema)
     shown, unseen, last = 0, set(columns or ()), None
-    for last in _window(read_blocks(files, reading.on_corrupt), skip, count):
+    for last in _window(read_blocks(files, reading.on_corrupt, Pacing(most_bytes=2**19)), skip, count):
         for index, record in enumerate(each_record(last, schema, columns)):
             if isinstance(record, dict):
                 unseen -= record.keys()
