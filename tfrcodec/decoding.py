@@ -105,13 +105,11 @@ def decode_blocks(decoder: Decoder, blocks: Iterable[Block], crew: Crew = ALONE)
     )
 
 
-def decode_rows(
-    blocks: Iterator[Block], names: list[str] | None, path: str | None, crew: Crew
-) -> Iterator[Row]:
+def decode_rows(blocks: Iterator[Block], names: list[str] | None, path: str | None) -> Iterator[Row]:
     """Yield each record as it is stored, with no schema."""
     if names is not None:
         blocks = _holding(names, blocks, path)
-    return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, crew))
+    return chain.from_iterable(_map_blocks(partial(_untyped_rows, wanted_keys(names)), blocks, ALONE))
 
 
 def rebatch(decoded: Iterable[Decoded], batch_size: int) -> Iterator[Columns]:
@@ -182,7 +180,7 @@ def _drain(blocks: list[Block]) -> Iterator[Block]:
 def _holding(names: list[str], blocks: Iterator[Block], path: str | None) -> Iterator[Block]:
     """Pass `blocks` on, and at their end refuse a name that no record had."""
     unseen, others = {name.removeprefix(LIST_PREFIX): name for name in names}, set[str]()
-    for block in _map_blocks(_verified, blocks, ALONE):
+    for block in blocks:
         yield block
         if unseen:
             keys = parse_block(block, Wanted((), ())).skipped

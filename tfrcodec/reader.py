@@ -27,6 +27,7 @@ from tfrcodec.framing.pacing import Pacing
 from tfrcodec.storage import File, Source, StorageOptions, resolve
 from tfrcodec.stream import OnCorrupt, read_blocks
 from tfrcodec.stream.parts import count_if_sound, map_files
+from tfrcodec.threads import thread_count
 
 
 class Batches(Iterator[Columns]):
@@ -94,10 +95,12 @@ def read_examples(
     workers: int | None = None,
 ) -> Iterator[Row]:
     """Yield one dict for each record. With no schema, every feature is a 1-D array or a list of bytes."""
-    files, blocks, crew = _open(source, split, on_corrupt, storage_options, workers)
+    files = resolve(source, split, storage_options)
+    # Making the dicts holds the GIL, so only images are worth threads.
+    blocks, crew = read_blocks(files, on_corrupt), Crew(thread_count(workers))
     schema, names = known_schema(files, schema), column_names(columns)
     if schema is None:
-        return decode_rows(blocks, names, single_name(files), crew)
+        return decode_rows(blocks, names, single_name(files))
     decoded = decode_blocks(Decoder(schema, names), blocks, crew)
     return chain.from_iterable(rows_of(decoded_columns, size) for size, decoded_columns in decoded)
 
