@@ -185,6 +185,8 @@ def test_a_decimal_that_is_declared_an_integer_keeps_every_digit(written):
     [
         [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 12)],
         [dt.datetime(2020, 1, 1), 5],
+        [[dt.date(2020, 1, 1)], [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 12)]],
+        [{"at": dt.date(2020, 1, 1)}, {"at": dt.datetime(2020, 1, 1, 12)}],
         [None, pd.Timestamp("2020-01-01 00:00:00.000000001")],
     ],
 )

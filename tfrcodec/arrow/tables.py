@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -96,17 +97,30 @@ def _from_objects(name: str, series: Any) -> pa.Array:
     if not {np.float16, np.ma.MaskedArray}.isdisjoint(map(type, cells)):
         raise TypeError("Arrow would cut a float16 among integers to one, and ignore a mask")
     array = pa.array(cells, from_pandas=False)
-    if pa.types.is_temporal(array.type):
+    if _holds_times(array.type):
         _check_times(name, cells, array)
     return array
 
 
+def _holds_times(kind: pa.DataType) -> bool:
+    inner = (kind.field(number).type for number in range(kind.num_fields))
+    return pa.types.is_temporal(kind) or any(map(_holds_times, inner))
+
+
+def _is_kept(cell: Any, stored: Any) -> bool:
+    if isinstance(stored, list):
+        return all(map(_is_kept, cell, stored))
+    if isinstance(stored, dict):
+        return all(_is_kept(cell.get(key), value) for key, value in stored.items())
+    return not isinstance(stored, date | time | timedelta) or cell == stored
+
+
 def _check_times(name: str, cells: Iterable[Any], times: pa.Array) -> None:
     """Arrow takes the type of the first cell, and cuts the others to fit, such as a time to its date."""
-    for row, (cell, time) in enumerate(zip(cells, times.to_pylist())):
-        if cell != time:
+    for row, (cell, stored) in enumerate(zip(cells, times.to_pylist())):
+        if not _is_kept(cell, stored):
             raise SchemaError(
-                f"{cell!r} would be stored as {time}. Give the column one type, as pandas.to_datetime does.",
+                f"{cell!r} would be stored as {stored}. Give the column one type, with pandas.to_datetime.",
                 record=row,
                 feature=name,
             )
