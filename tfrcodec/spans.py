@@ -25,12 +25,11 @@ _WINDOW_CLASS = (np.searchsorted(_WINDOW_WIDTHS, np.arange(_LONG_SPAN + 1), "rig
 
 
 class Spans(NamedTuple):
-    """One byte range of `data` for each of `rows` (increasing; None means every row)."""
+    """Byte ranges of `data`."""
 
     data: Array
     starts: Array
     lengths: Array
-    rows: Array | None = None
 
 
 def _keep_freed_blocks() -> None:
@@ -245,23 +244,23 @@ def each_span(data: Array, starts: Array, lengths: Array) -> Iterator[bytes]:
     return chain.from_iterable(split_spans(data, starts[part], lengths[part]) for part in parts)
 
 
-def spans_of(items: Sequence[bytes], rows: Array | None = None) -> Spans:
+def spans_of(items: Sequence[bytes]) -> Spans:
     lengths = lengths_of(items)
-    return Spans(np.frombuffer(b"".join(items), np.uint8), offsets_of(lengths)[:-1], lengths, rows)
+    return Spans(np.frombuffer(b"".join(items), np.uint8), offsets_of(lengths)[:-1], lengths)
 
 
-def headers_for(sizes: Array, header: Callable[[int], bytes], rows: Array | None = None) -> Spans:
+def headers_for(sizes: Array, header: Callable[[int], bytes]) -> Spans:
     """Return `header(size)` for each of `sizes`.
 
     Sizes repeat, so `header` is called once for each distinct size and the spans share its bytes.
     """
     if not len(sizes):
-        return spans_of([], rows)
+        return spans_of([])
     smallest = int(sizes.min())
     spread = int(sizes.max()) - smallest
     if spread == 0:
         only = np.frombuffer(header(smallest), np.uint8)
-        return Spans(only, np.zeros(len(sizes), np.int64), np.full(len(sizes), len(only)), rows)
+        return Spans(only, np.zeros(len(sizes), np.int64), np.full(len(sizes), len(only)))
     if spread < 16 * len(sizes):
         above = sizes - smallest
         occurs = np.zeros(spread + 1, bool)
@@ -270,12 +269,4 @@ def headers_for(sizes: Array, header: Callable[[int], bytes], rows: Array | None
     else:
         distinct, choice = np.unique(sizes, return_inverse=True)
     table = spans_of([header(size) for size in distinct.tolist()])
-    return Spans(table.data, table.starts.take(choice), table.lengths.take(choice), rows)
-
-
-def place_spans(target: Array, cursors: Array, pieces: Sequence[Spans]) -> None:
-    """Copy each row's `pieces` in order to its place in `target`, and advance `cursors` past them."""
-    for piece in pieces:
-        rows = slice(None) if piece.rows is None else piece.rows
-        copy_spans(target, cursors[rows], piece.data, piece.starts, piece.lengths)
-        cursors[rows] += piece.lengths
+    return Spans(table.data, table.starts.take(choice), table.lengths.take(choice))

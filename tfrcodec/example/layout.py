@@ -51,7 +51,7 @@ class _Map:
         for at, cells in zip(places, self._groups):
             _place(data, at + cells.headers.lengths, cells.content, slack)
         for at, cells in zip(places, self._groups):
-            copy_spans(data, at, *cells.headers[:3])
+            copy_spans(data, at, *cells.headers)
 
     def _group(self, size: int, features: list[Runs]) -> Iterator[_Cells]:
         groups = defaultdict(list)
@@ -95,7 +95,7 @@ def _place(data: Array, starts: Array, content: Spans, slack: int) -> None:
         for start, string in zip(starts.tolist(), strings):
             view[start : start + len(string)] = string
     else:
-        copy_spans(data, starts, *content[:3], slack)
+        copy_spans(data, starts, *content, slack)
 
 
 def lay_out(
@@ -124,5 +124,5 @@ def lay_out(
     starts = block.bounds[:-1] + HEADER.size
     for entries, rows, headers, header_starts, entry_starts in parts:
         entries.fill(block.data, starts + entry_starts)
-        copy_spans(block.data, starts[rows] + header_starts, *headers[:3])
+        copy_spans(block.data, starts[rows] + header_starts, *headers)
     return seal(block, lengths)

@@ -57,7 +57,7 @@ def join_steps(steps: Runs, counts: Array) -> tuple[Array, Array]:
     values = (
         np.frombuffer(b"".join(steps.values), np.uint8) if isinstance(steps.values, list) else steps.values
     )
-    content = wire_content(steps.kind, steps.counts, values)._replace(rows=steps.rows)
+    content = wire_content(steps.kind, steps.counts, values)
     if steps.rows is None:
         return _join(
             headers_for(content.lengths, partial(feature_header, FIELD_1, steps.kind)), content, counts
@@ -69,16 +69,19 @@ def join_steps(steps: Runs, counts: Array) -> tuple[Array, Array]:
         sizes,
         lambda size: field_header(FIELD_1, 0) if size < 0 else feature_header(FIELD_1, steps.kind, size),
     )
-    return _join(headers, content, counts)
+    return _join(headers, content, counts, steps.rows)
 
 
-def _join(headers: Spans, content: Spans, counts: Array) -> tuple[Array, Array]:
+def _join(
+    headers: Spans, content: Spans, counts: Array, rows: Array | slice = slice(None)
+) -> tuple[Array, Array]:
+    """Every item has a header, and those at `rows` have content."""
     sizes = headers.lengths.copy()
-    sizes[slice(None) if content.rows is None else content.rows] += content.lengths
+    sizes[rows] += content.lengths
     offsets = offsets_of(sizes)
     joined = np.empty(offsets[-1], np.uint8)
     bounds = offsets.take(offsets_of(counts))
     starts = offsets[:-1] + headers.lengths
-    copy_spans_in_order(joined, starts if content.rows is None else starts[content.rows], *content[:3])
-    copy_spans(joined, offsets[:-1], *headers[:3])
+    copy_spans_in_order(joined, starts[rows], *content)
+    copy_spans(joined, offsets[:-1], *headers)
     return bounds[1:] - bounds[:-1], joined

@@ -14,7 +14,6 @@ from tfrcodec.limits import MAX_RECORD_BYTES
 from tfrcodec.spans import (
     PADDING,
     Array,
-    Spans,
     as_slice,
     copy_spans,
     each_span,
@@ -22,7 +21,6 @@ from tfrcodec.spans import (
     lengths_of,
     offsets_of,
     padded_buffer,
-    place_spans,
     run_holding,
     spans_of,
     split_spans,
@@ -36,6 +34,11 @@ Locator: TypeAlias = Callable[[int], Place]
 def numbered(index: int) -> Place:
     """Locate a record that came from no file."""
     return Place(record=index)
+
+
+def in_file(name: str, record: int | None, offset: int, bounds: Array) -> Locator:
+    """Locate records from number `record` on, if that is known, in a buffer that starts at `offset`."""
+    return lambda index: Place(name, None if record is None else record + index, offset + int(bounds[index]))
 
 
 @dataclass(slots=True)
@@ -90,18 +93,13 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
     return Block(data, bounds, locate)
 
 
-def frame(pieces: Sequence[Spans], lengths: Array, locate: Locator = numbered) -> Block:
-    """Return the block whose payloads are the rows of `pieces`, of `lengths` bytes each."""
-    block = allocate(lengths, locate)
-    place_spans(block.data, block.bounds[:-1] + HEADER.size, pieces)
-    return seal(block, lengths)
-
-
 def frame_payloads(payloads: Sequence[bytes], locate: Locator = numbered) -> Block:
     """Frame payloads that are Python objects already, and so cost a Python step each in any case."""
     if len(payloads) > 32 and len(payloads[0]) < 1024:
         spans = spans_of(payloads)
-        return frame([spans], spans.lengths, locate)
+        block = allocate(spans.lengths, locate)
+        copy_spans(block.data, block.payload_ranges()[0], *spans)
+        return seal(block, spans.lengths)
     parts: list[bytes] = []
     bounds = [0]
     for index, payload in enumerate(payloads):
@@ -124,7 +122,7 @@ def allocate(lengths: Array, locate: Locator) -> Block:
 def seal(block: Block, lengths: Array) -> Block:
     """Write the frame around each payload."""
     data, bounds = block.data, block.bounds
-    copy_spans(data, bounds[:-1], *headers_for(lengths, record_header)[:3])
+    copy_spans(data, bounds[:-1], *headers_for(lengths, record_header))
     checksums = payload_checksums(data, bounds[:-1] + HEADER.size, lengths)
     windows(data, "<u4")[as_slice(bounds[1:] - FOOTER.size)] = checksums
     return block

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from tfrcodec.errors import CorruptRecordError, Place
-from tfrcodec.framing.block import Block
+from tfrcodec.framing.block import Block, in_file
 from tfrcodec.framing.checksum import HEADER, header_is_valid
 from tfrcodec.framing.gaps import Break, Lost, Run
 from tfrcodec.framing.losses import DataLossWarning, Loss
@@ -157,8 +157,4 @@ def _advanced(record: int | None, run: Run) -> int | None:
 
 def _block(run: Run, name: str, record: int | None) -> Block:
     base, data, bounds = run
-
-    def locate(index: int) -> Place:
-        return Place(name, None if record is None else record + index, base + int(bounds[index]))
-
-    return Block(data, bounds, locate)
+    return Block(data, bounds, in_file(name, record, base, bounds))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator
 from typing import Any, NoReturn, TypeAlias
 
 from tfrcodec.errors import Place
-from tfrcodec.framing.block import Block, Locator
+from tfrcodec.framing.block import Block, Locator, in_file
 from tfrcodec.framing.checksum import count_valid
 from tfrcodec.framing.pacing import Pacing
 from tfrcodec.framing.scan import follow_lengths
@@ -69,10 +69,6 @@ def deferred_blocks(
         kept = pacing.keep(bounds, may_wait=offset + wanted < size and not has_waited)
         has_waited = not kept
         if kept:
-            yield DeferredBlock(data, bounds[: kept + 1], _locator(name, record, offset, bounds), refuse)
+            yield DeferredBlock(data, bounds[: kept + 1], in_file(name, record, offset, bounds), refuse)
             record, offset = record + kept, offset + int(bounds[kept])
     return record, offset
-
-
-def _locator(name: str, record: int, offset: int, bounds: Array) -> Locator:
-    return lambda index: Place(name, record + index, offset + int(bounds[index]))
